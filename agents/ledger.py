@@ -1,0 +1,141 @@
+"""The agent's side of the protocol: whom it obeys, what it launches and what it still owes.
+
+There is no I/O here, so the fault simulation runs this very code against a simulated `Machine`.
+"""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+from quarterdeck.agents.messages import (
+    PROTOCOL,
+    Ack,
+    Began,
+    Ended,
+    Hello,
+    Inventory,
+    Launch,
+    Refused,
+    Stop,
+    ToAgent,
+    ToEngine,
+    Welcome,
+)
+
+
+class Link(Protocol):
+    def send(self, message: ToEngine) -> None: ...
+
+    def close(self) -> None:
+        """Close after what was sent has gone out. Nothing more is read from it."""
+
+
+class Machine(Protocol):
+    """The node's disk and processes. It calls `Ledger.changed` when an attempt begins or ends."""
+
+    boot_id: str
+    ledger_id: str
+
+    def inventory(self) -> Inventory: ...
+
+    def epoch(self) -> int:
+        """The highest epoch that was ever saved here, or 0."""
+
+    def save_epoch(self, epoch: int) -> None: ...
+
+    def adopt(self) -> list[int]:
+        """Take over the claims of earlier agents, dropping those that never ran anything."""
+
+    def launch(self, launch: Launch) -> None:
+        """Claim the attempt durably, then start it. A failure to do so ends it."""
+
+    def stop(self, attempt: int) -> None:
+        """End a claimed attempt. Harmless if it has ended."""
+
+    def sweep(self, attempt: int) -> None:
+        """Kill whatever an unclaimed attempt has left running, then end it as lost."""
+
+    def reports(self, attempt: int) -> tuple[Began | None, Ended | None]: ...
+
+    def forget(self, attempt: int) -> None: ...
+
+
+class Ledger:
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._held = set(machine.adopt())
+        self.link: Link | None = None
+        """The one link that is obeyed: the last that said Hello."""
+        self._last_launch = 0
+
+    def receive(self, link: Link, message: ToAgent) -> None:
+        if isinstance(message, Hello):
+            self._greet(link, message)
+        elif link is not self.link:
+            link.close()
+        elif isinstance(message, Launch):
+            self._launch(message)
+        elif isinstance(message, Stop):
+            self._stop(message.attempt)
+        elif isinstance(message, Ack):
+            self._forget(message.attempt)
+
+    def changed(self, attempt: int) -> None:
+        if self.link is not None and attempt in self._held:
+            for report in self._machine.reports(attempt):
+                if report is not None:
+                    self.link.send(report)
+
+    def closed(self, link: Link) -> None:
+        if link is self.link:
+            self.link = None
+
+    def busy(self) -> bool:
+        return any(self._machine.reports(attempt)[1] is None for attempt in self._held)
+
+    def _greet(self, link: Link, hello: Hello) -> None:
+        if link is self.link:
+            return
+        refusal = self._refusal(hello)
+        if refusal:
+            link.send(Refused(refusal))
+            link.close()
+            return
+        machine = self._machine
+        if hello.epoch > machine.epoch():
+            machine.save_epoch(hello.epoch)
+        if self.link is not None:
+            self.link.close()
+        self.link, self._last_launch = link, 0
+        held = tuple(sorted(self._held))
+        link.send(Welcome(machine.boot_id, machine.ledger_id, machine.inventory(), held))
+        for attempt in held:
+            self.changed(attempt)
+
+    def _refusal(self, hello: Hello) -> str:
+        if hello.protocol != PROTOCOL:
+            return f"the agent speaks protocol {PROTOCOL}, the engine {hello.protocol}"
+        if hello.epoch < self._machine.epoch():
+            return "an engine that started later has taken this node over"
+        return ""
+
+    def _launch(self, launch: Launch) -> None:
+        # The rising order tells a repeat from a new launch even after the attempt is forgotten.
+        if launch.attempt <= self._last_launch:
+            return
+        self._last_launch = launch.attempt
+        if launch.attempt not in self._held:
+            self._held.add(launch.attempt)
+            self._machine.launch(launch)
+
+    def _stop(self, attempt: int) -> None:
+        if attempt in self._held:
+            self._machine.stop(attempt)
+        else:
+            self._held.add(attempt)
+            self._machine.sweep(attempt)
+
+    def _forget(self, attempt: int) -> None:
+        if attempt in self._held and self._machine.reports(attempt)[1] is not None:
+            self._held.remove(attempt)
+            self._machine.forget(attempt)

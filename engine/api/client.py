@@ -1,0 +1,133 @@
+"""The Backend over the daemon's socket. It starts the daemon when there is none."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import socket
+import time
+
+from quarterdeck.engine.api.envelope import PROTOCOL, Call, Failure
+from quarterdeck.engine.api.errors import ERRORS, InvalidError, QuarterdeckError, UnavailableError
+from quarterdeck.engine.api.home import Home
+from quarterdeck.engine.api.requests import Backup, Reply, Request, Shutdown, Submit, Watch
+from quarterdeck.wire.codec import WireError
+from quarterdeck.wire.frames import FrameReader, frame
+from quarterdeck.wire.record import Record
+
+_REPLY_TIMEOUT_S = 60.0
+_RESEND_FOR_S = 30.0
+
+
+class EngineStoppedError(UnavailableError):
+    def __init__(self) -> None:
+        super().__init__("the engine is not running", "start it with `qdeck up`")
+
+
+class EngineClient:
+    def __init__(self, home: Home, *, start: bool = True) -> None:
+        self.home = home
+        self._start = start
+        self._was_connected = False
+        self._closed = False
+        self._idle: list[socket.socket] = []
+        self._busy: set[socket.socket] = set()
+
+    def ask(self, request: Request[Reply]) -> Reply:
+        sent: Record = request
+        if isinstance(request, Submit) and request.spec.send and request.spec.parcel is None:
+            from quarterdeck.engine.api.parcel import upload  # tarfile is slow to import
+
+            sent = Submit(request.spec.replace(parcel=upload(self, request.spec)))
+        call = Call(PROTOCOL, os.urandom(16).hex(), os.environ.get("SSH_AUTH_SOCK"))
+        try:
+            data = frame(call) + frame(sent)
+        except WireError as error:
+            raise InvalidError(f"the request is too large: {error}", "send less at once") from None
+        reply = self._deliver(data, request)
+        if isinstance(reply, Failure):
+            raise ERRORS.get(reply.kind, QuarterdeckError)(reply.cause, reply.remedy)
+        assert isinstance(reply, request.reply_type())
+        return reply
+
+    def close(self) -> None:
+        self._closed = True
+        for connection in list(self._busy):
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+        while self._idle:
+            self._idle.pop().close()
+
+    def _deliver(self, data: bytes, request: Request[Reply]) -> Record:
+        """Send until there is a reply. The call's key makes that safe if the engine dies."""
+        give_up: float | None = None
+        while not self._closed:
+            try:
+                return self._exchange(data, request)
+            except (ConnectionError, EOFError):
+                give_up = give_up or time.monotonic() + _RESEND_FOR_S
+                if time.monotonic() > give_up:
+                    raise UnavailableError(
+                        "the engine keeps closing the connection", f"see {self.home.log_file}"
+                    ) from None
+                time.sleep(0.02)
+            except TimeoutError:
+                raise UnavailableError(
+                    f"the engine gave no answer in {_REPLY_TIMEOUT_S:.0f} s, and may yet act",
+                    f"see {self.home.log_file}",
+                ) from None
+            except WireError as error:
+                raise UnavailableError(
+                    f"the engine's reply can't be read ({error})",
+                    "if Quarterdeck was upgraded, run `qdeck down`; jobs keep running",
+                ) from None
+        raise UnavailableError("the connection to the engine was closed")
+
+    def _exchange(self, data: bytes, request: Request[Reply]) -> Record:
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection = self._connect()
+        self._busy.add(connection)
+        try:
+            connection.settimeout(_patience_s(request))
+            connection.sendall(data)
+            reader: FrameReader[Record] = FrameReader([request.reply_type(), Failure])
+            while received := connection.recv(1 << 20):
+                for reply in reader.feed(received):
+                    self._idle.append(connection)
+                    return reply
+            raise EOFError
+        except BaseException:
+            connection.close()
+            raise
+        finally:
+            self._busy.discard(connection)
+
+    def _connect(self) -> socket.socket:
+        connection = socket.socket(socket.AF_UNIX)
+        try:
+            connection.connect(self.home.socket_file)
+        except (FileNotFoundError, NotADirectoryError, ConnectionRefusedError):
+            connection.close()
+            # An open console revives an engine that crashed, but not one that was told to stop.
+            stopped = self._was_connected and not os.path.exists(self.home.owner_file)
+            if stopped or not self._start:
+                raise EngineStoppedError from None
+            from quarterdeck.engine.api.starter import start_engine
+
+            start_engine(self.home)
+            raise ConnectionRefusedError from None
+        except PermissionError:
+            connection.close()
+            raise UnavailableError(
+                f"{self.home.state_dir} is another user's", "set QDECK_HOME to a folder of yours"
+            ) from None
+        self._was_connected = True
+        return connection
+
+
+def _patience_s(request: Request[Reply]) -> float | None:
+    if isinstance(request, Backup | Shutdown):
+        return None
+    return _REPLY_TIMEOUT_S + (request.timeout_s if isinstance(request, Watch) else 0)

@@ -1,0 +1,77 @@
+"""Where a cluster's files are."""
+
+from __future__ import annotations
+
+import os
+import stat
+import zlib
+
+from quarterdeck.engine.api.errors import UnavailableError
+from quarterdeck.wire.record import Record
+
+_SOCKET_PATH_BYTES = 100
+
+
+class Home(Record):
+    config_dir: str
+    state_dir: str
+
+    @classmethod
+    def at(cls, folder: str) -> Home:
+        folder = os.path.abspath(os.path.expanduser(folder))
+        return cls(folder, os.path.join(folder, "state"))
+
+    @classmethod
+    def find(cls) -> Home:
+        """QDECK_HOME, or else the XDG folders."""
+        if folder := os.environ.get("QDECK_HOME"):
+            return cls.at(folder)
+        return cls(_xdg("XDG_CONFIG_HOME", "~/.config"), _xdg("XDG_STATE_HOME", "~/.local/state"))
+
+    @property
+    def cluster_file(self) -> str:
+        return os.path.join(self.config_dir, "cluster.toml")
+
+    @property
+    def store_file(self) -> str:
+        return os.path.join(self.state_dir, "store.sqlite")
+
+    @property
+    def parcel_dir(self) -> str:
+        return os.path.join(self.state_dir, "parcels")
+
+    @property
+    def log_file(self) -> str:
+        return os.path.join(self.state_dir, "engine.log")
+
+    @property
+    def lock_file(self) -> str:
+        return os.path.join(self.state_dir, "engine.lock")
+
+    @property
+    def owner_file(self) -> str:
+        """Names the host of the engine, from its start until it is stopped on purpose."""
+        return os.path.join(self.state_dir, "owner")
+
+    @property
+    def socket_file(self) -> str:
+        path = os.fsencode(os.path.join(os.path.realpath(self.state_dir), "engine.sock"))
+        if len(path) <= _SOCKET_PATH_BYTES:
+            return os.fsdecode(path)
+        return os.path.join(_private_tmp(), f"{zlib.crc32(path):08x}{zlib.adler32(path):08x}.sock")
+
+
+def _xdg(variable: str, default: str) -> str:
+    base = os.environ.get(variable, "")
+    return os.path.join(base if os.path.isabs(base) else os.path.expanduser(default), "quarterdeck")
+
+
+def _private_tmp() -> str:
+    folder = f"/tmp/quarterdeck-sockets-{os.getuid()}"
+    os.makedirs(folder, mode=0o700, exist_ok=True)
+    found = os.lstat(folder)
+    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o077:
+        raise UnavailableError(
+            f"{folder} is not a private folder of yours", "remove it, or use a shorter QDECK_HOME"
+        )
+    return folder

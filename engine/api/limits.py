@@ -1,0 +1,23 @@
+"""The bounds on what users send. docs/reliability.md lists them."""
+
+SCRIPT_BYTES = 4 << 20
+ENVIRONMENT_BYTES = 1 << 20
+"""All variables and arguments together."""
+PARCEL_BYTES = 4 << 30
+"""What one job sends, and what one task fetches."""
+TEXT_CHARS = 1024
+"""A job's name or comment, or the reason for a drain."""
+PATH_CHARS = 4096
+ARRAY_TASKS = 10_000_000
+ARRAY_INDEX = 2**31 - 1
+ARRAY_RANGES = 100_000
+HOST_LIST_NAMES = 100_000
+QUEUED_JOBS = 500_000
+QUEUED_TASKS = 100_000_000
+RESOURCE_COUNT = 2**31 - 1
+"""Any count of CPUs, GPUs, tasks, nodes or MiB."""
+TIME_LIMIT_S = 3650 * 86400
+WINDOW_ROWS = 5000
+LOG_CHUNK_BYTES = 512 << 10
+AUTOMATIC_RESTARTS = 5
+"""After this many, a task that is lost again stays NODE_FAIL."""

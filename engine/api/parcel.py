@@ -1,0 +1,52 @@
+"""Packing what a job sends. It is copied at submission, as the script is."""
+
+from __future__ import annotations
+
+import os
+import tarfile
+import tempfile
+
+from quarterdeck.engine.api import limits
+from quarterdeck.engine.api.backend import Backend
+from quarterdeck.engine.api.errors import InvalidError
+from quarterdeck.engine.api.requests import Upload
+from quarterdeck.engine.api.spec import JobSpec
+
+_CHUNK_BYTES = 1 << 20
+
+
+def upload(backend: Backend, spec: JobSpec) -> str:
+    """Give the engine a tar file of `spec.send`, and return its digest."""
+    name = os.urandom(16).hex()
+    with tempfile.TemporaryFile() as packed:
+        with tarfile.open(fileobj=packed, mode="w", dereference=True) as archive:
+            for path in spec.send:
+                _add(archive, spec.submit_dir, path)
+        size = packed.tell()
+        packed.seek(0)
+        while True:
+            offset, data = packed.tell(), packed.read(_CHUNK_BYTES)
+            last = offset + len(data) == size
+            if digest := backend.ask(Upload(name, offset, data, last)).digest:
+                return digest
+
+
+def _add(archive: tarfile.TarFile, folder: str, path: str) -> None:
+    def within_limit(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
+        if archive.offset + member.size > limits.PARCEL_BYTES:
+            raise InvalidError(
+                f"--send {path} takes the job's files over {limits.PARCEL_BYTES >> 30} GiB",
+                "copy large data to the nodes yourself, with rsync for example",
+            )
+        return member if member.isfile() or member.isdir() else None
+
+    source = os.path.normpath(os.path.join(folder, path))
+    name = os.path.relpath(source, folder)
+    if name.split(os.sep)[0] == os.pardir:
+        name = os.path.basename(source)
+    try:
+        archive.add(source, name, filter=within_limit)
+    except OSError as error:
+        raise InvalidError(
+            f"--send {path}: {error.filename or source}: {error.strerror}", "check the path"
+        ) from None

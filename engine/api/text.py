@@ -1,0 +1,76 @@
+"""Reading what users saved, and wording what they are shown."""
+
+from __future__ import annotations
+
+import codecs
+import time
+from collections.abc import Iterable
+
+_CONTROLS = {
+    **{code: 0x2400 + code for code in range(0x20)},
+    0x7F: 0x2421,
+    # C1 controls, line separators, the marks that reverse text, and undecodable bytes.
+    **dict.fromkeys([*range(0x80, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A)], 0xFFFD),
+    **dict.fromkeys(range(0xD800, 0xE000), 0xFFFD),
+}
+
+
+def decode_saved(data: bytes) -> str:
+    """A file's text as if it had been saved as UTF-8 with LF. Other bytes survive as escapes."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = data.decode("utf-16", "replace")
+    else:
+        text = data.decode("utf-8-sig", "surrogateescape")
+    return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
+
+
+def visible(text: str) -> str:
+    """One line that a terminal shows and does not obey: a newline becomes ␊, an escape ␛."""
+    return text if text.isprintable() else text.translate(_CONTROLS)
+
+
+def nearest(word: str, choices: Iterable[str]) -> str | None:
+    from difflib import get_close_matches
+
+    by_lower = {choice.lower(): choice for choice in choices}
+    matches = get_close_matches(word.lower(), by_lower, n=1)
+    return by_lower[matches[0]] if matches else None
+
+
+def duration(seconds: int) -> str:
+    """The two largest units: "45s", "2h10m", "3d"."""
+    rest = max(0, seconds)
+    parts: list[str] = []
+    for unit, size in (("d", 86400), ("h", 3600), ("m", 60), ("s", 1)):
+        amount, rest = divmod(rest, size)
+        if amount or parts:
+            parts.append(f"{amount}{unit}" if amount else "")
+    return "".join(parts[:2]) or "0s"
+
+
+def memory(mib: int) -> str:
+    """Such as "512M", "1.5G" or "64G"."""
+    for unit, size in (("T", 1 << 20), ("G", 1 << 10)):
+        if mib >= size:
+            return f"{mib / size:.1f}".removesuffix(".0") + unit
+    return f"{mib}M"
+
+
+def moment(when: int, now: int) -> str:
+    """Local time, with the day if it is not today's: "14:20", "Tue 14:20", "Mar 03 14:20"."""
+    local = time.localtime(when)
+    if local[:3] == time.localtime(now)[:3]:
+        return time.strftime("%H:%M", local)
+    return time.strftime("%a %H:%M" if abs(when - now) < 6 * 86400 else "%b %d %H:%M", local)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def listed(names: Iterable[str], most: int = 4) -> str:
+    """Such as "a, b and c", or "a, b, c, d and 9 more"."""
+    shown = list(names)
+    if len(shown) > most:
+        shown[most:] = [f"{len(shown) - most:,} more"]
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))

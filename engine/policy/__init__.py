@@ -1,0 +1,1 @@
+"""Who runs where, and when. Pure functions of the state."""

@@ -1,0 +1,1 @@
+"""The daemon: socket server, links to the nodes, timers."""

@@ -1,0 +1,1 @@
+"""Slurm's syntax: job scripts, options, host lists and units."""

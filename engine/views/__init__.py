@@ -1,0 +1,1 @@
+"""The read model: answers to every question that changes nothing."""

@@ -1,0 +1,1 @@
+"""Sample clusters, each with a workload and job scripts."""
