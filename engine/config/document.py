@@ -1,0 +1,197 @@
+"""A TOML file that a person wrote, read into Structs. Each fault names the file and the line.
+
+The Struct's annotations are the whole format. A field is a Struct (a table), a tuple of anything
+(a list), a `Parsed` value, or whatever msgspec can convert; `Meta.description` says what is valid.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+import stat
+import tomllib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+
+import msgspec
+
+from quarterdeck.engine.api.errors import InvalidError
+from quarterdeck.engine.api.text import decode_saved, listed, nearest, visible
+from quarterdeck.engine.config.lines import Place, find_lines
+
+FILE_BYTES = 1 << 20
+_QUOTED_CHARS = 60
+_PLAIN = {str: "text in quotes", int: "a whole number", float: "a number", bool: "true or false"}
+_SYNTAX_REMEDIES = {
+    "Invalid value": 'put text in plain quotes, as in key = "text"',
+    "Expected newline": 'put text in plain quotes, as in key = "text", and one key on a line',
+    "Cannot": "give each key and each [table] once; a table that repeats is written [[table]]",
+    "Illegal character": "close the quotes",
+    "Unescaped": "put text that has a backslash in single quotes",
+}
+
+S = TypeVar("S", bound=msgspec.Struct)
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """In `Annotated`: the value is text or a number, which `parse` reads or refuses."""
+
+    parse: Callable[[str], object]
+    description: str
+
+
+class Document:
+    def __init__(self, path: str, data: bytes) -> None:
+        self.path = path
+        self._text = decode_saved(data)
+        try:
+            self._tables = tomllib.loads(self._text)
+        except (ValueError, RecursionError) as error:
+            raise self._syntax_fault(error) from None
+
+    @classmethod
+    def open(cls, path: str) -> Document:
+        try:
+            if not stat.S_ISREG(os.stat(path).st_mode):
+                what = "a folder" if os.path.isdir(path) else "not a plain file"
+                raise InvalidError(f"{visible(path)}: is {what}", "put a TOML file in its place")
+            with open(path, "rb") as file:
+                data = file.read(FILE_BYTES + 1)
+        except OSError as error:
+            raise InvalidError(
+                f"{visible(path)}: can't be read: {error.strerror}",
+                "check the path and its permissions",
+            ) from None
+        if len(data) > FILE_BYTES:
+            raise InvalidError(
+                f"{visible(path)}: is over {FILE_BYTES >> 20} MiB",
+                "check that it is the right file, and shorten host lists as in n[001-100]",
+            )
+        return cls(path, data)
+
+    def read(self, kind: type[S]) -> S:
+        return self._table(kind, self._tables, ())
+
+    def line(self, place: Place) -> int:
+        """Where `place` is written, or else the nearest thing that holds it."""
+        lines = {_folded(found): line for found, line in find_lines(self._text).items()}
+        line = 1
+        for depth in range(len(place)):
+            line = lines.get(_folded(place[: depth + 1]), line)
+        return line
+
+    def fault(self, place: Place, cause: str, remedy: str) -> InvalidError:
+        return self._fault_on(self.line(place), cause, remedy)
+
+    @contextlib.contextmanager
+    def blaming(self, place: Place) -> Iterator[None]:
+        """Give an InvalidError that is raised inside the line of `place`."""
+        try:
+            yield
+        except InvalidError as error:
+            raise self.fault(place, error.cause, error.remedy) from None
+
+    def _fault_on(self, line: int, cause: str, remedy: str) -> InvalidError:
+        return InvalidError(visible(f"{self.path}:{line}: {cause}"), visible(remedy))
+
+    def _syntax_fault(self, error: Exception) -> InvalidError:
+        if not isinstance(error, tomllib.TOMLDecodeError):
+            return self._fault_on(1, "a value is too long or nested too deeply", "simplify it")
+        problem, _, where = str(error).rpartition(" (at ")
+        lines = self._text.rstrip("\n").split("\n")
+        stated = re.match(r"line (\d+)", where)
+        line = min(int(stated[1]), len(lines)) if stated else len(lines)
+        remedy = next(
+            (remedy for start, remedy in _SYNTAX_REMEDIES.items() if problem.startswith(start)),
+            'write key = "text", key = 4 or [table], and close each quote and bracket',
+        )
+        cause = f"not TOML ({_cut(problem)}): {_cut(lines[line - 1].strip())}"
+        return self._fault_on(line, cause, remedy)
+
+    def _value(self, kind: Any, value: object, place: Place) -> object:
+        if get_origin(kind) in (Union, UnionType):  # TOML has no None, so that is the default.
+            (kind,) = (member for member in get_args(kind) if member is not NoneType)
+        if get_origin(kind) is tuple:
+            item = get_args(kind)[0]
+            if not isinstance(value, list):  # One item needs no brackets.
+                return (self._value(item, value, place),)
+            return tuple(self._value(item, one, (*place, at)) for at, one in enumerate(value))
+        if isinstance(kind, type) and issubclass(kind, msgspec.Struct):
+            return self._table(kind, value, place)
+        return self._scalar(kind, value, place)
+
+    def _table(self, kind: type[S], table: object, place: Place) -> S:
+        if not isinstance(table, dict):
+            raise self._misfit(table, place, f"a table, such as [{_key(place)}]")
+        fields = {field.encode_name: field for field in msgspec.structs.fields(kind)}
+        values: dict[str, object] = {}
+        for key, value in table.items():
+            field, here = fields.get(key.lower()), (*place, key)
+            if field is None:
+                guess = nearest(key, fields)
+                remedy = f"did you mean {guess}?" if guess else f"use {listed(fields, 12)}"
+                raise self.fault(here, f"unknown key {quoted(key)}{_within(place)}", remedy)
+            if field.name in values:
+                raise self.fault(here, f"{field.encode_name} is given twice", "spell it one way")
+            values[field.name] = self._value(field.type, value, here)
+        for key, field in fields.items():
+            if field.required and field.name not in values:
+                raise self.fault(place, f"{key} is missing{_within(place)}", "add it")
+        return kind(**values)
+
+    def _scalar(self, kind: Any, value: object, place: Place) -> object:
+        if isinstance(value, str):
+            value = value.strip()
+            if re.search("[\0\ud800-\udfff]", value):
+                raise self._misfit(value, place, "plain text, in a file that is saved as UTF-8")
+        rule = get_args(kind)[1] if get_origin(kind) is Annotated else None
+        if not isinstance(rule, Parsed):
+            try:
+                return msgspec.convert(value, kind, strict=False)
+            except msgspec.ValidationError:
+                raise self._misfit(value, place, _describe(kind)) from None
+        if type(value) not in (str, int):
+            raise self._misfit(value, place, rule.description)
+        with self.blaming(place):
+            return rule.parse(str(value))
+
+    def _misfit(self, value: object, place: Place, wanted: str) -> InvalidError:
+        return self.fault(place, f"{_key(place)} can't be {quoted(value)}", f"give {wanted}")
+
+
+def quoted(value: object) -> str:
+    """A value much as its file has it, cut short."""
+    if isinstance(value, dict):
+        return "a table"
+    return _cut(json.dumps(value, ensure_ascii=False, default=str))
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= _QUOTED_CHARS else f"{text[:_QUOTED_CHARS]}…"
+
+
+def _describe(kind: Any) -> str:
+    if get_origin(kind) is Annotated:
+        return str(get_args(kind)[1].description)
+    if get_origin(kind) is Literal:
+        return " or ".join(map(quoted, get_args(kind)))
+    return _PLAIN[kind]
+
+
+def _folded(place: Place) -> Place:
+    return tuple(part.lower() if isinstance(part, str) else part for part in place)
+
+
+def _key(place: Place) -> str:
+    return next(part for part in reversed(place) if isinstance(part, str))
+
+
+def _within(place: Place) -> str:
+    if not place:
+        return ""
+    return f" in [[{_key(place)}]]" if isinstance(place[-1], int) else f" in [{_key(place)}]"

@@ -1,0 +1,65 @@
+"""The kinds of value that the tables of a TOML file share."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from quarterdeck.engine.api import limits
+from quarterdeck.engine.api.errors import InvalidError
+from quarterdeck.engine.config.document import Parsed, quoted
+from quarterdeck.engine.slurm import hostlist, units
+
+GPUS_PER_NODE = 64
+NAME_PATTERN = r"\A[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}\Z"
+"""A name ends up in paths, host lists and command lines."""
+NAME_RULE = 'up to 128 letters, digits, "_", "." and "-", starting with a letter or a digit'
+
+
+def _seconds(text: str) -> int:
+    # Slurm reads a bare number as minutes in MaxTime and as seconds in KillWait.
+    if text.isdigit() and text.strip("0"):
+        raise InvalidError(f"the time {quoted(text)} has no unit", 'write it as "30s" or "30m"')
+    return units.parse_time(text)
+
+
+def _mib(text: str) -> int:
+    if mib := units.parse_memory(text):
+        return mib
+    raise InvalidError("memory can't be 0", 'give a size such as "256G", or leave it out')
+
+
+def _gpu_models(text: str) -> tuple[str, ...]:
+    model, count = units.parse_gpus(text)
+    if count > GPUS_PER_NODE:
+        raise InvalidError(f"{count:,} GPUs are too many", f"a node may have {GPUS_PER_NODE}")
+    return ((model or "").lower(),) * count
+
+
+def _host_names(text: str) -> tuple[str, ...]:
+    return tuple(hostlist.expand(text))
+
+
+Name = Annotated[str, Meta(pattern=NAME_PATTERN, description=f"a name in quotes, of {NAME_RULE}")]
+Line = Annotated[
+    str,
+    Meta(
+        pattern=r"\A[^\x00-\x1f\x7f]+\Z",
+        max_length=limits.PATH_CHARS,
+        description="one line of text in quotes",
+    ),
+]
+Count = Annotated[
+    int,
+    Meta(
+        ge=1,
+        le=limits.RESOURCE_COUNT,
+        description=f"a whole number from 1 to {limits.RESOURCE_COUNT:,}",
+    ),
+]
+Seconds = Annotated[int, Parsed(_seconds, 'a time in quotes, such as "90s", "2h" or "1-12:00:00"')]
+"""0 is unlimited."""
+Mebibytes = Annotated[int, Parsed(_mib, 'a size such as "256G", or a whole number of MiB')]
+GpuModels = Annotated[tuple[str, ...], Parsed(_gpu_models, 'a count such as 4, or "a100:4"')]
+HostNames = Annotated[tuple[str, ...], Parsed(_host_names, 'a host list such as "gpu[01-04]"')]
