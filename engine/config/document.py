@@ -12,6 +12,7 @@ import os
 import re
 import stat
 import tomllib
+import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from types import NoneType, UnionType
@@ -33,6 +34,8 @@ _SYNTAX_REMEDIES = {
     "Illegal character": "close the quotes",
     "Unescaped": "put text that has a backslash in single quotes",
 }
+_PASTED = re.compile("[\u00a0\u2000-\u200a\u202f\u3000‘’“”„]")
+"""The spaces and quotes that web pages and word processors put in."""
 
 S = TypeVar("S", bound=msgspec.Struct)
 
@@ -110,6 +113,8 @@ class Document:
             (remedy for start, remedy in _SYNTAX_REMEDIES.items() if problem.startswith(start)),
             'write key = "text", key = 4 or [table], and close each quote and bracket',
         )
+        if pasted := _PASTED.search(lines[line - 1].partition("#")[0]):
+            remedy = f"type a plain one for each {unicodedata.name(pasted[0]).lower()}"
         cause = f"not TOML ({_cut(problem)}): {_cut(lines[line - 1].strip())}"
         return self._fault_on(line, cause, remedy)
 
