@@ -1,0 +1,110 @@
+"""The sample clusters that ship in the package."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from importlib import resources
+from importlib.resources.abc import Traversable
+
+from quarterdeck.agents.messages import GpuInfo, Inventory
+from quarterdeck.engine.api.errors import InvalidError
+from quarterdeck.engine.api.spec import JobSpec
+from quarterdeck.engine.api.text import listed
+from quarterdeck.engine.config.document import Document, quoted
+from quarterdeck.engine.config.lines import Place
+from quarterdeck.engine.config.reader import cluster_from
+from quarterdeck.engine.core.cluster import Cluster, NodeConfig
+from quarterdeck.engine.sim.workload_file import Hardware, Incident, Stream, WorkloadFile
+from quarterdeck.engine.slurm.submission import read_submission
+
+DEFAULT_SAMPLE = "university"
+
+
+@dataclass(frozen=True)
+class SampleCluster:
+    cluster: Cluster
+    hardware: dict[str, Hardware]
+    """By node, as `inventories` is."""
+    inventories: dict[str, Inventory]
+    specs: dict[Stream, JobSpec]
+    incidents: tuple[Incident, ...]
+
+
+def describe_samples() -> dict[str, str]:
+    """A line about each sample, by name. The default comes first."""
+    return {
+        name: _document(folder, "workload.toml").read(WorkloadFile).description
+        for name, folder in _folders().items()
+    }
+
+
+def load_sample(name: str) -> SampleCluster:
+    folders = _folders()
+    if name.lower() not in folders:
+        raise InvalidError(
+            f"there is no sample cluster {quoted(name)}",
+            f"the samples are {listed(folders, len(folders))}",
+        )
+    return read_sample(folders[name.lower()])
+
+
+def read_sample(folder: Traversable) -> SampleCluster:
+    cluster = cluster_from(_document(folder, "cluster.toml"))
+    document = _document(folder, "workload.toml")
+    workload = document.read(WorkloadFile)
+    _check_references(document, workload, {node.name for node in cluster.nodes})
+    hardware = {name: kind for kind in workload.hardware for name in kind.nodes}
+    inventories = {}
+    for node in cluster.nodes:
+        with document.blaming(("hardware",)):
+            inventories[node.name] = _inventory(node, hardware.get(node.name))
+    specs = {}
+    for index, stream in enumerate(workload.jobs):
+        with document.blaming(("jobs", index, "script")):
+            specs[stream] = _spec(folder, stream.script)
+    return SampleCluster(cluster, hardware, inventories, specs, workload.incidents)
+
+
+def _folders() -> dict[str, Traversable]:
+    found = resources.files("quarterdeck.sample_clusters").iterdir()
+    ordered = sorted(found, key=lambda folder: (folder.name != DEFAULT_SAMPLE, folder.name))
+    return {folder.name: folder for folder in ordered if (folder / "workload.toml").is_file()}
+
+
+def _document(folder: Traversable, file: str) -> Document:
+    with resources.as_file(folder / file) as path:
+        return Document.open(str(path))
+
+
+def _check_references(document: Document, workload: WorkloadFile, nodes: set[str]) -> None:
+    def require(holds: object, place: Place, remedy: str) -> None:
+        if not holds:
+            raise document.fault(place, f"this {place[-1]} can't be simulated", remedy)
+
+    for at, stream in enumerate(workload.jobs):
+        require(stream.every, ("jobs", at, "every"), "give a time above zero")
+        require(stream.users, ("jobs", at, "users"), "name a user")
+        require(stream.output, ("jobs", at, "output"), "give a line")
+    for at, incident in enumerate(workload.incidents):
+        known = incident.nodes and nodes.issuperset(incident.nodes)
+        require(known, ("incidents", at, "nodes"), "name nodes of cluster.toml")
+        require(incident.every > incident.lasts, ("incidents", at, "every"), "make it over lasts")
+
+
+def _inventory(node: NodeConfig, hardware: Hardware | None) -> Inventory:
+    if node.cpus is None or node.memory_mib is None:
+        raise InvalidError(f"the size of {node.name} is unknown", "give its cpus and memory")
+    if hardware is None or (node.gpus and hardware.gpu is None):
+        raise InvalidError(f"the hardware of {node.name} is unknown", "give its watts and its gpu")
+    gpus = tuple(
+        GpuInfo(index, hardware.gpu.name, model, memory_total_mib=hardware.gpu.memory)
+        for index, model in enumerate(node.gpus or ())
+        if hardware.gpu
+    )
+    return Inventory(node.name, node.cpus, node.memory_mib, gpus)
+
+
+def _spec(folder: Traversable, script: str) -> JobSpec:
+    with resources.as_file(folder / script) as path:
+        spec = read_submission([path.name], cwd=str(path.parent), environ={}).spec
+    return spec.replace(command=script)
