@@ -1,0 +1,173 @@
+"""Check the cluster file, the engine and each host, and say how to mend what is wrong."""
+
+from __future__ import annotations
+
+import argparse
+import asyncio
+import contextlib
+import os
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from enum import StrEnum
+
+from quarterdeck.agents.messages import Inventory
+from quarterdeck.engine.api import limits
+from quarterdeck.engine.api.client import EngineClient, EngineStoppedError
+from quarterdeck.engine.api.errors import QuarterdeckError
+from quarterdeck.engine.api.home import Home
+from quarterdeck.engine.api.requests import ListNodes, Status
+from quarterdeck.engine.api.text import memory, plural, visible
+from quarterdeck.engine.api.views import NodeRow, NodeState
+from quarterdeck.engine.config.reader import read_cluster
+from quarterdeck.engine.core.cluster import Cluster, NodeConfig
+from quarterdeck.engine.runtime.dial.dialer import Dialer
+from quarterdeck.engine.runtime.dial.survey import describe, nodes_named, survey
+from quarterdeck.engine.runtime.pipe import DialError
+from quarterdeck.wire import codec
+from quarterdeck.wire.record import Record
+
+_LOW_DISK_MIB = 100
+_OUT_OF_REACH = (NodeState.UNREACHABLE, NodeState.NEEDS_LOGIN)
+
+
+class Verdict(StrEnum):
+    OK = "ok"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+class Finding(Record):
+    subject: str
+    status: Verdict
+    text: str
+    remedy: str = ""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "It starts no engine, and asks nothing. It exits with 1 if it finds an error."
+    parser.add_argument(
+        "hosts",
+        nargs="*",
+        metavar="HOST",
+        help="nodes, or hosts that are not in the cluster yet (default: every node)",
+    )
+    parser.add_argument("--json", action="store_true", help="print a list of the findings")
+
+
+def run(args: argparse.Namespace) -> int:
+    findings = []
+    for finding in _examine(Home.find(), args.hosts):
+        findings.append(finding)
+        if not args.json:
+            text = "; ".join(filter(None, (finding.text, finding.remedy)))
+            print(visible(f"{finding.status:8} {finding.subject}: {text}"), flush=True)
+    if args.json:
+        print(codec.dumps(findings, indent=2))
+    return int(any(finding.status is Verdict.ERROR for finding in findings))
+
+
+def _examine(home: Home, hosts: list[str]) -> Iterator[Finding]:
+    cluster = None
+    try:
+        cluster = read_cluster(home.cluster_file)
+        yield Finding("cluster file", Verdict.OK, _about(home.cluster_file, cluster))
+    except QuarterdeckError as error:
+        yield _error("cluster file", error)
+    yield _state_folder(home.state_dir)
+    engine, rows = _engine(home)
+    yield from engine
+    if cluster is None:
+        yield Finding("hosts", Verdict.WARNING, "not checked", "mend the cluster file first")
+        return
+    nodes = nodes_named(hosts, cluster.nodes) if hosts else list(cluster.nodes)
+    for node, found in asyncio.run(survey(Dialer(cluster.ssh), nodes)).items():
+        yield from _host(node, found, rows.get(node.name))
+
+
+def _about(path: str, cluster: Cluster) -> str:
+    if not os.path.exists(path):
+        return f"there is no {path}, so the cluster is this machine"
+    sizes = plural(len(cluster.nodes), "node"), plural(len(cluster.partitions), "partition")
+    return f"{path} has {' in '.join(sizes)}"
+
+
+def _state_folder(folder: str) -> Finding:
+    subject, nearest = "state folder", folder
+    while not os.path.lexists(nearest):
+        nearest = os.path.dirname(nearest)
+    try:
+        with tempfile.TemporaryFile(dir=nearest, buffering=0) as file:
+            file.write(b"?")
+            os.fsync(file.fileno())
+        free_mib = shutil.disk_usage(nearest).free >> 20
+    except OSError as error:
+        text = f"{nearest} can't be written ({error.strerror})"
+        return Finding(subject, Verdict.ERROR, text, "mend that, or set QDECK_HOME elsewhere")
+    text = f"{folder} has {memory(free_mib)} free"
+    if free_mib < _LOW_DISK_MIB:
+        return Finding(subject, Verdict.WARNING, text, "make room, or new jobs will be refused")
+    return Finding(subject, Verdict.OK, text)
+
+
+def _engine(home: Home) -> tuple[list[Finding], dict[str, NodeRow]]:
+    rows: list[NodeRow] = []
+    try:
+        with contextlib.closing(EngineClient(home, start=False)) as client:
+            status = client.ask(Status())
+            while page := client.ask(ListNodes(start=len(rows), limit=limits.WINDOW_ROWS)).rows:
+                rows += page
+                if len(page) < limits.WINDOW_ROWS:
+                    break
+    except EngineStoppedError:
+        if os.path.exists(home.owner_file):
+            text = "it is not running here, and was not stopped: it died, or is on another host"
+            return [Finding("engine", Verdict.WARNING, text, "run `qdeck up`")], {}
+        return [Finding("engine", Verdict.OK, "not running; the next command starts it")], {}
+    except QuarterdeckError as error:
+        return [_error("engine", error)], {}
+    findings = [Finding("engine", Verdict.OK, f"running as pid {status.pid} on {status.host}")]
+    if status.cluster_file_changed:
+        text = "the cluster file has changed since it started"
+        findings.append(Finding("engine", Verdict.WARNING, text, "apply it with `qdeck up`"))
+    return findings, {row.name: row for row in rows}
+
+
+def _host(node: NodeConfig, found: Inventory | DialError, row: NodeRow | None) -> Iterator[Finding]:
+    """`row` is the view of the running engine, which may hold other keys than we do."""
+    warnings = row.warnings if row else ()
+    if isinstance(found, Inventory):
+        yield Finding(node.name, Verdict.OK, describe(found))
+        yield from _shortfalls(node, found)
+        warnings = found.warnings
+        if row and row.state in _OUT_OF_REACH:
+            text = f"the engine has not got through ({row.reason})"
+            yield Finding(node.name, Verdict.ERROR, text, "have it try again with `qdeck up`")
+    elif found.locked_keys and row and row.state not in (*_OUT_OF_REACH, NodeState.CONNECTING):
+        yield Finding(node.name, Verdict.OK, "the engine is logged in, with a key's passphrase")
+    else:
+        yield _error(node.name, found)
+    for warning in warnings:
+        yield Finding(node.name, Verdict.WARNING, warning)
+
+
+def _shortfalls(node: NodeConfig, found: Inventory) -> Iterator[Finding]:
+    def lacks(key: str, declared: object, real: object, harm: str) -> Finding:
+        text = f"the cluster file declares {declared} and the node has {real}, so {harm}"
+        return Finding(node.name, Verdict.WARNING, text, f"correct or remove `{key}` there")
+
+    if node.cpus and node.cpus > found.cpus:
+        yield lacks("cpus", plural(node.cpus, "CPU"), found.cpus, "jobs share cores")
+    if node.memory_mib and node.memory_mib > found.memory_mib:
+        sizes = memory(node.memory_mib), memory(found.memory_mib)
+        yield lacks("memory", *sizes, "jobs may run out of memory")
+    models = Counter(gpu.model for gpu in found.gpus)
+    if node.gpus and len(node.gpus) > len(found.gpus):
+        yield lacks("gpus", plural(len(node.gpus), "GPU"), len(found.gpus), "jobs may get none")
+    elif wrong := Counter(filter(None, node.gpus or ())) - models:
+        yield lacks("gpus", ", ".join(wrong), ", ".join(models), "jobs get another model")
+
+
+def _error(subject: str, error: QuarterdeckError) -> Finding:
+    return Finding(subject, Verdict.ERROR, error.cause, error.remedy)

@@ -1,0 +1,209 @@
+"""Add hosts to the cluster, and bring it up."""
+
+from __future__ import annotations
+
+import argparse
+import asyncio
+import contextlib
+import os
+import sys
+
+from msgspec import structs
+
+from quarterdeck.agents.messages import Inventory
+from quarterdeck.cli.login import ask, bring_up, unlock_one
+from quarterdeck.engine.api import limits
+from quarterdeck.engine.api.client import EngineClient
+from quarterdeck.engine.api.errors import InvalidError, QuarterdeckError
+from quarterdeck.engine.api.home import Home
+from quarterdeck.engine.api.requests import ListNodes
+from quarterdeck.engine.api.text import plural, visible
+from quarterdeck.engine.api.views import NodeState
+from quarterdeck.engine.core.cluster import NodeConfig
+from quarterdeck.engine.runtime.dial.dialer import Dialer
+from quarterdeck.engine.runtime.dial.enrol import ClusterFile
+from quarterdeck.engine.runtime.dial.host_keys import NewHostKey, UnknownHostKeyError
+from quarterdeck.engine.runtime.dial.survey import Findings, describe, nodes_named, survey
+from quarterdeck.engine.runtime.pipe import DialError
+from quarterdeck.wire import codec
+from quarterdeck.wire.record import Record
+
+_NOT_UP = (NodeState.CONNECTING, NodeState.UNREACHABLE, NodeState.NEEDS_LOGIN)
+
+
+class HostReport(Record):
+    name: str
+    host: str
+    added: bool
+    inventory: Inventory | None
+    error: str | None
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "hosts",
+        nargs="+",
+        metavar="HOST",
+        help="as ssh knows it: gpu01, 'gpu[01-04]' or user@host; localhost needs no SSH",
+    )
+    parser.add_argument("--name", help="the name of a new cluster")
+    parser.add_argument("--ssh-config", metavar="FILE", help="use this instead of ~/.ssh/config")
+    parser.add_argument("--python", metavar="PATH", help="a Python 3.8 or later on these hosts")
+    parser.add_argument(
+        "--agent-dir",
+        metavar="DIR",
+        help="where agents keep their state, on each host's own disk (default: in /var/tmp)",
+    )
+    parser.add_argument(
+        "-y", "--yes", action="store_true", help="trust new host keys, but never changed ones"
+    )
+    parser.add_argument("--json", action="store_true", help="print a list with each host's result")
+
+
+def run(args: argparse.Namespace) -> int:
+    home = Home.find()
+    file = ClusterFile.open(home.cluster_file, args.name, _ssh_config(args.ssh_config))
+    declared = set(file.declared.nodes)
+    nodes = [
+        node
+        if node in declared
+        else structs.replace(node, python=args.python, agent_dir=args.agent_dir)
+        for node in nodes_named(args.hosts, file.declared.nodes)
+    ]
+    if not nodes:
+        raise InvalidError("no host is named", "name one, such as gpu01 or localhost")
+    errors = _misfits(file, [node for node in nodes if node not in declared])
+    interview = _Interview(Dialer(file.ssh), trust_all=args.yes)
+    found: dict[NodeConfig, Inventory] = {}
+    # Declared nodes are probed too: this is also how their new keys come to be trusted.
+    for node, finding in interview.probe([node for node in nodes if node not in errors]).items():
+        if isinstance(finding, DialError):
+            errors[node] = str(finding)
+        else:
+            found[node] = finding
+
+    new = {node: inventory for node, inventory in found.items() if node not in declared}
+    if new and (partition := file.add(new)):
+        _say(f"The new nodes are in the partition {partition}, since the others list their nodes.")
+    try:
+        if found:
+            bring_up(home, interview.passphrases)
+            errors |= _not_up(home, list(found))
+    finally:
+        reports = [
+            HostReport(
+                node.name, node.host or "localhost", node in new, found.get(node), errors.get(node)
+            )
+            for node in nodes
+        ]
+        _report(reports, as_json=args.json)
+    if (ready := len(nodes) - len(errors)) and not args.json:
+        print(f"{plural(ready, 'node')} ready, in {visible(home.cluster_file)}.")
+        print("Try `qdeck submit --wait -- hostname`, or `qdeck` for the console.")
+    return 1 if errors else 0
+
+
+class _Interview:
+    """Probes hosts, and again after each answer of the user's that may let more of them in."""
+
+    def __init__(self, dialer: Dialer, *, trust_all: bool) -> None:
+        self._dialer, self._trust_all = dialer, trust_all
+        self._asked_about: set[str] = set()
+        self.passphrases = dialer.passphrases
+
+    def probe(self, nodes: list[NodeConfig]) -> Findings:
+        findings: Findings = {}
+        with asyncio.Runner() as runner:
+            while nodes:
+                findings |= runner.run(survey(self._dialer, nodes))
+                failed = {
+                    node: error for node, error in findings.items() if isinstance(error, DialError)
+                }
+                nodes = self._trust_keys(failed) or self._unlock_keys(failed)
+        return findings
+
+    def _trust_keys(self, failed: dict[NodeConfig, DialError]) -> list[NodeConfig]:
+        """Return the nodes that are worth another try, as does `_unlock_keys`."""
+        shown = {n: e.new for n, e in failed.items() if isinstance(e, UnknownHostKeyError)}
+        trusted = {new.name for new in shown.values() if self._offer(new)}
+        return [node for node, new in shown.items() if new.name in trusted]
+
+    def _offer(self, new: NewHostKey) -> bool:
+        if new.name in self._asked_about:
+            return False
+        self._asked_about.add(new.name)
+        shown = visible(f"{new.name} has the new host key {new.fingerprint}.")
+        if self._trust_all:
+            _say(f"{shown} Trusting it.")
+        else:
+            answer = ask(f"{shown}\nTrust it? [yes/No/all] ").lower()
+            self._trust_all = answer in ("a", "all")
+            if not self._trust_all and answer not in ("y", "yes"):
+                return False
+        try:
+            new.trust()
+        except QuarterdeckError as error:
+            _say(f"qdeck: {error}")
+            return False
+        return True
+
+    def _unlock_keys(self, failed: dict[NodeConfig, DialError]) -> list[NodeConfig]:
+        locked = [key for error in failed.values() for key in error.locked_keys]
+        if not unlock_one(locked, self.passphrases):
+            return []
+        return [node for node, error in failed.items() if error.locked_keys]
+
+
+def _ssh_config(path: str | None) -> str | None:
+    if path is None:
+        return None
+    path = os.path.abspath(os.path.expanduser(path))
+    if os.path.isdir(path) or not os.access(path, os.R_OK):
+        raise InvalidError(f"the ssh config {visible(path)} can't be read", "check its path")
+    return path
+
+
+def _misfits(file: ClusterFile, nodes: list[NodeConfig]) -> dict[NodeConfig, str]:
+    errors = {}
+    taken = {node.name.lower() for node in file.declared.nodes}
+    for node in nodes:
+        try:
+            if node.name.lower() in taken:
+                raise InvalidError(
+                    "another node has this name", f"to change its login, set host in {file.path}"
+                )
+            file.check(node)
+            taken.add(node.name.lower())
+        except InvalidError as error:
+            errors[node] = str(error)
+    return errors
+
+
+def _not_up(home: Home, nodes: list[NodeConfig]) -> dict[NodeConfig, str]:
+    by_name = {node.name: node for node in nodes}
+    with contextlib.closing(EngineClient(home)) as client:
+        listing = ListNodes(filter="state:" + ",".join(_NOT_UP), limit=limits.WINDOW_ROWS)
+        rows = client.ask(listing).rows
+    return {
+        by_name[row.name]: row.reason or "it is still connecting; see `qdeck nodes`"
+        for row in rows
+        if row.name in by_name
+    }
+
+
+def _report(reports: list[HostReport], *, as_json: bool) -> None:
+    if as_json:
+        print(codec.dumps(reports, indent=2))
+    width = max(len(report.name) for report in reports)
+    for report in reports:
+        if report.inventory and not as_json:
+            result = "added" if report.added else "already in the cluster"
+            print(f"{report.name:{width}}  {result}: {describe(report.inventory)}")
+            for warning in report.inventory.warnings:
+                _say(f"qdeck: warning: {report.name}: {warning}")
+        if report.error:
+            _say(f"qdeck: {report.name}: {report.error}")
+
+
+def _say(line: str) -> None:
+    print(visible(line), file=sys.stderr)
