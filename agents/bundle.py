@@ -1,0 +1,35 @@
+"""Packing the agent into one file that any Python 3.8+ can run."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import io
+import zipfile
+from pathlib import Path
+
+import quarterdeck
+
+_MAIN = b"from quarterdeck.agents.main import main\n\nmain()\n"
+
+
+@functools.lru_cache(maxsize=None)
+def build() -> bytes:
+    """A zipapp. The same sources give the same bytes, so its hash names a version."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, source in sorted(_sources().items()):
+            # A bare ZipInfo has a fixed date and mode.
+            archive.writestr(zipfile.ZipInfo(name), source, zipfile.ZIP_DEFLATED)
+    return packed.getvalue()
+
+
+def _sources() -> dict[str, bytes]:
+    root = Path(quarterdeck.__file__).parent
+    paths = [root / "__init__.py", *(root / "wire").rglob("*.py"), *(root / "agents").rglob("*.py")]
+    sources = {path.relative_to(root.parent).as_posix(): path.read_bytes() for path in paths}
+    sources["__main__.py"] = _MAIN
+    nvml = importlib.util.find_spec("pynvml")
+    if nvml is not None and nvml.origin is not None:
+        sources["pynvml.py"] = Path(nvml.origin).read_bytes()
+    return sources

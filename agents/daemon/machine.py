@@ -1,0 +1,214 @@
+"""The ledger's `Machine` for real: claims on the node's disk, and keepers that run them."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import socket
+from typing import Callable
+
+from quarterdeck.agents.daemon.calls import read_file
+from quarterdeck.agents.daemon.errands import run_errand
+from quarterdeck.agents.daemon.identity import Identity
+from quarterdeck.agents.daemon.parcels import Parcels
+from quarterdeck.agents.folder import AttemptFolder, Folder, connect, listen
+from quarterdeck.agents.forking import fork
+from quarterdeck.agents.keeper import carry, journal, processes
+from quarterdeck.agents.keeper.journal import Progress, boot_id
+from quarterdeck.agents.keeper.keeper import Keeper
+from quarterdeck.agents.keeper.launch import Order, Site
+from quarterdeck.agents.log import log
+from quarterdeck.agents.loop import Channel, Loop
+from quarterdeck.agents.messages import (
+    CHUNK_BYTES,
+    Ack,
+    Answer,
+    Began,
+    Cause,
+    Ended,
+    Inventory,
+    Launch,
+    ReadFile,
+    ReadResult,
+    Stop,
+    ToEngine,
+)
+
+
+class _Attempt:
+    def __init__(self, number: int, folder: AttemptFolder) -> None:
+        self.number, self.folder = number, folder
+        self.progress = Progress(boot_id())
+        self.keeper: Channel[Progress] | None = None
+        self.delivered_bytes = 0
+        """How much of the result the engine has read, from the start and with no gap."""
+
+
+class RealMachine:
+    def __init__(
+        self,
+        loop: Loop,
+        folder: Folder,
+        identity: Identity,
+        site: Site,
+        inventory: Callable[[], Inventory],
+        changed: Callable[[int], None],
+        send: Callable[[ToEngine], None],
+    ) -> None:
+        self._loop, self._folder, self._identity, self._site = loop, folder, identity, site
+        self._inventory, self._changed = inventory, changed
+        self.boot_id, self.ledger_id = boot_id(), identity.ledger_id
+        self.parcels = Parcels(folder.parcels, send, self._parcel_arrived, self._parcel_failed)
+        self._attempts: dict[int, _Attempt] = {}
+        self._waiting: dict[str, dict[int, Launch]] = {}
+        """By parcel. They have run nothing, so the next agent need not know of them."""
+
+    def inventory(self) -> Inventory:
+        return self._inventory()
+
+    def epoch(self) -> int:
+        return self._identity.epoch
+
+    def save_epoch(self, epoch: int) -> None:
+        self._identity.save_epoch(epoch)
+
+    def adopt(self) -> list[int]:
+        for name in filter(str.isdigit, os.listdir(self._folder.attempts)):
+            self._adopt(self._add(int(name)))
+        return list(self._attempts)
+
+    def launch(self, launch: Launch) -> None:
+        self._add(launch.attempt)
+        if launch.parcel is None:
+            self._start(launch, None)
+        else:
+            self._waiting.setdefault(launch.parcel.digest, {})[launch.attempt] = launch
+            self.parcels.want(launch.parcel)
+
+    def stop(self, attempt: int) -> None:
+        held = self._attempts[attempt]
+        if held.progress.ended is not None:
+            self._changed(attempt)
+        elif held.keeper is not None:
+            held.keeper.send(Stop(attempt))
+        for digest, launches in list(self._waiting.items()):
+            if launches.pop(attempt, None):
+                self._end(held, Cause.STOPPED, "")
+            if not launches:
+                del self._waiting[digest]
+                self.parcels.abandon(digest)
+
+    def sweep(self, attempt: int) -> None:
+        self._sweep(self._add(attempt), "the node has no record of it")
+
+    def reports(self, attempt: int) -> tuple[Began | None, Ended | None]:
+        progress = self._attempts[attempt].progress
+        return progress.began, progress.outcome()
+
+    def forget(self, attempt: int) -> None:
+        held = self._attempts.pop(attempt)
+        if held.keeper is not None:
+            held.keeper.send(Ack(attempt))
+        # The claim goes first: half of a folder must not be adopted.
+        with contextlib.suppress(OSError):
+            os.unlink(held.folder.journal)
+        if held.progress.own_folder is None:
+            shutil.rmtree(held.folder.path, ignore_errors=True)
+        else:
+            with contextlib.suppress(OSError):
+                fork(lambda: _tidy(held))
+
+    def read_result(self, call: ReadResult) -> Answer:
+        held = self._attempts.get(call.attempt)
+        if held is None or held.progress.ended is None:
+            return Answer(call.call, error="the node holds no result for this attempt")
+        answer = read_file(ReadFile(call.call, held.folder.result, call.offset, CHUNK_BYTES))
+        if answer.offset <= held.delivered_bytes:
+            held.delivered_bytes = max(held.delivered_bytes, answer.offset + len(answer.data))
+        return answer
+
+    def _add(self, number: int) -> _Attempt:
+        held = self._attempts[number] = _Attempt(number, self._folder.attempt(number))
+        return held
+
+    def _adopt(self, held: _Attempt) -> None:
+        # In this order: only when no keeper is alive does a missing claim stay missing.
+        try:
+            self._follow(held, connect(held.folder.socket))
+        except (ConnectionRefusedError, FileNotFoundError):
+            if not os.path.exists(held.folder.journal):
+                del self._attempts[held.number]
+                shutil.rmtree(held.folder.path, ignore_errors=True)
+                return
+        except BlockingIOError:  # Its keeper has been deaf to a long line of agents.
+            log(f"attempt {held.number} has a keeper that does not answer")
+        held.progress = journal.read(held.folder) or held.progress
+        if held.keeper is None and held.progress.ended is None:
+            rebooted = held.progress.boot_id != self.boot_id
+            self._sweep(held, "the node restarted" if rebooted else "its keeper was killed")
+
+    def _start(self, launch: Launch, parcel: str | None) -> None:
+        held = self._attempts[launch.attempt]
+        order = Order(launch, held.folder, parcel, self._site)
+        if not self._identity.intact():
+            self._end(held, Cause.BAD_NODE, f"{self._folder.path} was deleted under the agent")
+            return
+        try:
+            os.mkdir(held.folder.path)
+            with listen(held.folder.socket) as listener:
+                connection = connect(held.folder.socket)
+                keep = [listener.fileno(), self._site.folder_lock]
+                fork(lambda: Keeper(order, listener).run(), keep)
+        except OSError as error:
+            message = f"cannot start a job in {self._folder.path}: {error.strerror}; check the node"
+            self._end(held, Cause.BAD_NODE, message)
+        else:
+            log(f"attempt {launch.attempt} is job {launch.label}")
+            self._follow(held, connection)
+
+    def _follow(self, held: _Attempt, connection: socket.socket) -> None:
+        def keeper_gone() -> None:
+            held.keeper = None
+            if held.progress.ended is None:
+                self._update(held, journal.read(held.folder) or held.progress)
+            if held.progress.ended is None:
+                self._sweep(held, "its keeper was killed")
+
+        held.keeper = Channel(
+            self._loop, connection, [Progress], lambda told: self._update(held, told), keeper_gone
+        )
+
+    def _sweep(self, held: _Attempt, reason: str) -> None:
+        def swept(_: object) -> None:
+            self._end(held, Cause.LOST, reason)
+
+        run_errand(self._loop, lambda: processes.sweep(held.folder), swept)
+
+    def _end(self, held: _Attempt, cause: Cause, message: str) -> None:
+        self._update(held, held.progress.ending(Ended(held.number, cause, message=message)))
+
+    def _update(self, held: _Attempt, progress: Progress) -> None:
+        if progress == held.progress or held.progress.ended is not None:
+            return
+        held.progress = progress
+        if end := progress.ended:
+            log(f"attempt {held.number} {end.cause.value}, code {end.exit_code} {end.message}")
+        self._changed(held.number)
+
+    def _parcel_arrived(self, digest: str) -> None:
+        for launch in self._waiting.pop(digest).values():
+            self._start(launch, self.parcels.path(digest))
+
+    def _parcel_failed(self, digest: str, cause: Cause, message: str) -> None:
+        for attempt in self._waiting.pop(digest):
+            self._end(self._attempts[attempt], cause, message)
+
+
+def _tidy(held: _Attempt) -> None:
+    own_folder, ended = held.progress.own_folder, held.progress.ended
+    assert own_folder is not None
+    assert ended is not None
+    with contextlib.suppress(OSError):
+        carry.tidy(own_folder, held.folder, 0 < ended.result_bytes <= held.delivered_bytes)
+    shutil.rmtree(held.folder.path, ignore_errors=True)

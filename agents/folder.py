@@ -1,0 +1,102 @@
+"""The state folder of one node of one cluster."""
+
+from __future__ import annotations
+
+import os
+import socket
+from collections.abc import Callable
+
+MARK_VARIABLE = "QDECK_ATTEMPT"
+
+
+class Folder:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.bundle = f"{path}/agent.pyz"
+        """The running agent's own copy."""
+        self.pid_file = f"{path}/agent.pid"
+        """Locked for as long as the agent lives."""
+        self.start_lock = f"{path}/start.lock"
+        self.socket = f"{path}/agent.sock"
+        self.log = f"{path}/agent.log"
+        self.epoch = f"{path}/epoch"
+        self.parcels = f"{path}/parcels"
+        self.attempts = f"{path}/attempts"
+        self.ledger_id = f"{self.attempts}/ledger-id"
+        """Among the claims, so that it does not outlive them."""
+
+    def attempt(self, attempt: int) -> AttemptFolder:
+        return AttemptFolder(f"{self.attempts}/{attempt}")
+
+
+class AttemptFolder:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        """Also the value of MARK_VARIABLE, by which the job's processes can be found."""
+        self.journal = f"{path}/journal"
+        """The claim. While there is none, nothing has run."""
+        self.socket = f"{path}/keeper.sock"
+        self.script = f"{path}/script"
+        self.leader = f"{path}/leader"
+        """Which process runs the script."""
+        self.steps = f"{path}/steps"
+        self.sent = f"{path}/sent.json"
+        self.fetched = f"{path}/fetched.json"
+        self.result = f"{path}/result.tar"
+
+
+def listen(path: str) -> socket.socket:
+    if os.path.lexists(path):
+        os.unlink(path)
+    listener = _unix_socket(path, socket.socket.bind)
+    listener.listen(128)
+    return listener
+
+
+def connect(path: str) -> socket.socket:
+    """Never waits: BlockingIOError means that a listener is alive but far behind."""
+    return _unix_socket(path, socket.socket.connect)
+
+
+def _unix_socket(path: str, attach: Callable[[socket.socket, str], None]) -> socket.socket:
+    # An address holds about 100 bytes, so name the folder by a descriptor.
+    parent, name = os.path.split(path)
+    descriptor = os.open(parent, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        opened = socket.socket(socket.AF_UNIX)
+        opened.setblocking(False)
+        try:
+            attach(opened, f"/proc/self/fd/{descriptor}/{name}")
+        except OSError:
+            opened.close()
+            raise
+        return opened
+    finally:
+        os.close(descriptor)
+
+
+def replace_file(path: str, data: bytes, mode: int = 0o600) -> None:
+    """Write a file whole and durably, or not at all."""
+    draft = f"{path}.new"
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    os.replace(draft, path)
+    sync_folder(os.path.dirname(path))
+
+
+def holds(path: str, data: bytes) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return file.read() == data
+    except FileNotFoundError:
+        return False
+
+
+def sync_folder(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

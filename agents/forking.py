@@ -1,0 +1,47 @@
+"""Running a function in a forked process, which is some 50 times quicker than a new Python."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import os
+import signal
+import traceback
+from typing import Callable, Collection
+
+from quarterdeck.agents.log import log
+
+_ALL_SIGNALS = signal.valid_signals()
+
+
+def fork(work: Callable[[], None], keep: Collection[int] = ()) -> int:
+    """Run `work` in a session of its own, with only the descriptors 0, 1, 2 and `keep`."""
+    # A signal that came before the child had let go of its parent's handlers would be lost.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _ALL_SIGNALS)
+    try:
+        pid = os.fork()
+        if pid == 0:
+            _be_child(work, keep)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    return pid
+
+
+def _be_child(work: Callable[[], None], keep: Collection[int]) -> None:
+    try:
+        gc.freeze()  # Collecting one of the parent's sockets would close a reused descriptor.
+        os.setsid()
+        signal.set_wakeup_fd(-1)
+        for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGALRM):
+            signal.signal(number, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        for descriptor in map(int, os.listdir("/proc/self/fd")):
+            if descriptor > 2 and descriptor not in keep:
+                with contextlib.suppress(OSError):  # One was the listing's own.
+                    os.close(descriptor)
+        work()
+        os._exit(0)
+    except BaseException:
+        log(traceback.format_exc())
+    finally:
+        os._exit(1)

@@ -1,0 +1,187 @@
+"""Files that travel: unpacking what was sent, packing what is fetched, and tidying up after."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import json
+import os
+import shutil
+import stat
+import tarfile
+from typing import Dict, Iterator, NamedTuple, Sequence
+
+from quarterdeck.agents.folder import AttemptFolder, sync_folder
+
+MAX_RESULT_BYTES = 4 << 30
+_MAX_COMPLAINTS = 5
+
+Stamps = Dict[str, str]
+"""Each file's size and time of change by its path, to tell later whether it is still the same."""
+
+
+class Result(NamedTuple):
+    size: int
+    complaints: list[str]
+
+
+def unpack(parcel: str, workdir: str, label: str, folder: AttemptFolder) -> None:
+    stamps: Stamps = {}
+    with tarfile.open(parcel, "r:") as archive:
+        for member in archive:
+            if _leaves_folder(member.name):
+                raise tarfile.TarError(f"{member.name} is outside the job's folder")
+            path = os.path.normpath(os.path.join(workdir, member.name))
+            if member.isdir():
+                os.makedirs(path, exist_ok=True)
+            elif member.isfile():
+                _unpack_file(archive, member, path, label)
+                stamps[path] = _stamp(os.lstat(path))
+    _save(stamps, folder.sent)
+
+
+def _unpack_file(archive: tarfile.TarFile, member: tarfile.TarInfo, path: str, label: str) -> None:
+    # Other tasks may be running in the same folder, so a file appears whole or not at all.
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    draft = os.path.join(os.path.dirname(path), f".qdeck-{os.urandom(8).hex()}")
+    source = archive.extractfile(member)
+    assert source is not None
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT, member.mode & 0o777), "wb") as target:
+            shutil.copyfileobj(source, target)
+        os.utime(draft, (member.mtime, member.mtime))
+        with contextlib.suppress(FileNotFoundError):
+            if os.path.isfile(path) and int(os.stat(path).st_mtime) > member.mtime:
+                os.rename(path, f"{path}.before-job-{label}")  # Someone's later work.
+        os.replace(draft, path)
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(draft)
+
+
+def pack(workdir: str, logs: Sequence[str], fetch: Sequence[str], folder: AttemptFolder) -> Result:
+    """Write the result. What cannot be packed is named, and stays where it is."""
+    complaints: list[str] = []
+    paths = [os.path.normpath(os.path.join(workdir, log)) for log in logs]
+    names = {path: _name(path, workdir) for path in paths if os.path.isfile(path)}
+    for pattern in fetch:
+        matches = dict(_matches(pattern, workdir, complaints))
+        if not matches:
+            complaints.append(f"--fetch {pattern} matched nothing")
+        names.update(matches)
+    size = 0
+    try:
+        if names:
+            size = _write_result(names, folder, complaints)
+    except OSError as error:
+        complaints.insert(
+            0, f"the results stay in {workdir} on the node: {error.strerror or error}"
+        )
+        with contextlib.suppress(OSError):
+            os.unlink(folder.result)
+    if len(complaints) > _MAX_COMPLAINTS:
+        complaints[_MAX_COMPLAINTS:] = [f"and {len(complaints) - _MAX_COMPLAINTS} more like it"]
+    return Result(size, complaints)
+
+
+def _matches(pattern: str, workdir: str, complaints: list[str]) -> Iterator[tuple[str, str]]:
+    """Paths, and their names in the result."""
+
+    def unreadable(error: OSError) -> None:
+        complaints.append(f"{error.filename} was not fetched: {error.strerror}")
+
+    literal = os.path.join(workdir, pattern)
+    if os.path.exists(literal):
+        found = [literal]
+    else:
+        found = sorted(glob.glob(os.path.join(glob.escape(workdir), pattern), recursive=True))
+    for top in map(os.path.normpath, found):
+        name = _name(top, workdir)
+        yield top, name
+        if os.path.isdir(top):
+            for parent, folders, files in os.walk(top, onerror=unreadable):
+                for path in (os.path.join(parent, each) for each in sorted(folders + files)):
+                    yield path, os.path.normpath(os.path.join(name, os.path.relpath(path, top)))
+
+
+def _write_result(names: dict[str, str], folder: AttemptFolder, complaints: list[str]) -> int:
+    stamps: Stamps = {}
+    with open(folder.result, "wb") as file:
+        with tarfile.open(fileobj=file, mode="w") as archive:
+            for path, name in names.items():
+                if refusal := _add(archive, path, name, stamps):
+                    complaints.append(f"{path} was not fetched: {refusal}")
+        file.flush()
+        os.fsync(file.fileno())
+        _save(stamps, folder.fetched)
+        sync_folder(folder.path)
+        return file.tell()
+
+
+def _add(archive: tarfile.TarFile, path: str, name: str, stamps: Stamps) -> str:
+    """Add a file or a folder, or say why not. A link to a file gives the file."""
+    try:
+        status = os.stat(path)
+    except OSError as error:
+        return str(error.strerror)
+    member = tarfile.TarInfo(name)
+    member.mode, member.mtime = status.st_mode & 0o777, int(status.st_mtime)
+    if stat.S_ISDIR(status.st_mode):
+        member.type = tarfile.DIRTYPE
+        if name != os.curdir:
+            archive.addfile(member)
+        return ""
+    if not stat.S_ISREG(status.st_mode):
+        return "it is not a regular file"
+    if not os.access(path, os.R_OK):
+        return "it cannot be read"
+    if archive.offset + status.st_size > MAX_RESULT_BYTES:
+        return f"it takes the results over {MAX_RESULT_BYTES >> 30} GiB"
+    member.size = status.st_size
+    with open(path, "rb") as source:
+        archive.addfile(member, source)
+    stamps[path] = _stamp(status)
+    return ""
+
+
+def tidy(own_folder: str, folder: AttemptFolder, delivered: bool) -> None:
+    """Remove a job's own folder, unless it holds anything that exists nowhere else."""
+    copies = set(_load(folder.sent).items())
+    if delivered:
+        copies.update(_load(folder.fetched).items())
+    if all(each in copies for each in _contents(own_folder)):
+        shutil.rmtree(own_folder)
+
+
+def _contents(folder: str) -> Iterator[tuple[str, str]]:
+    for entry in list(os.scandir(folder)):
+        if entry.is_dir(follow_symlinks=False):
+            yield from _contents(entry.path)
+        else:
+            yield entry.path, _stamp(entry.stat(follow_symlinks=False))
+
+
+def _name(path: str, workdir: str) -> str:
+    name = os.path.relpath(path, workdir)
+    return os.path.basename(path) if _leaves_folder(name) else name
+
+
+def _leaves_folder(name: str) -> bool:
+    return os.path.isabs(name) or os.pardir in name.split(os.sep)
+
+
+def _stamp(status: os.stat_result) -> str:
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _save(stamps: Stamps, path: str) -> None:
+    with open(path, "w") as file:
+        json.dump(stamps, file)
+
+
+def _load(path: str) -> Stamps:
+    try:
+        with open(path) as file:
+            return dict(json.load(file))
+    except (OSError, ValueError):
+        return {}

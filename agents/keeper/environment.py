@@ -1,0 +1,75 @@
+"""A job's environment: the submitter's, less what describes the submitter's machine."""
+
+from __future__ import annotations
+
+import os
+import pwd
+import re
+import shlex
+import shutil
+import socket
+from typing import Mapping
+
+from quarterdeck.agents.messages import Launch
+
+_NODES_OWN = ("HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "HOSTNAME", "KRB5CCNAME")
+_DROPPED = frozenset(
+    (
+        *_NODES_OWN,
+        *("DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS"),
+        *("XDG_RUNTIME_DIR", "XDG_SEAT", "XDG_VTNR", "TMUX", "TMUX_PANE", "STY", "GPG_TTY"),
+        *("OLDPWD", "HOST", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"),
+    )
+)
+_DROPPED_PREFIXES = ("SSH_", "XDG_SESSION_", "SLURM_", "SLURMD_", "PMI_", "PMIX_")
+
+
+def node_environment() -> dict[str, str]:
+    """What the node says for itself, from the agent's login or else the password file."""
+    found = {"HOME": "/", "SHELL": "/bin/sh", "PATH": "/usr/local/bin:/usr/bin:/bin"}
+    try:
+        user = pwd.getpwuid(os.getuid())
+    except KeyError:  # Containers often run under a number with no name.
+        names = {}
+    else:
+        found.update(HOME=user.pw_dir, SHELL=user.pw_shell or found["SHELL"])
+        names = {"USER": user.pw_name, "LOGNAME": user.pw_name}
+    found.update({key: os.environ[key] for key in (*_NODES_OWN, "PATH") if os.environ.get(key)})
+    return {**found, **names, "HOSTNAME": socket.gethostname()}
+
+
+def job_environment(
+    launch: Launch, node: Mapping[str, str], workdir: str, commands: str
+) -> dict[str, str]:
+    """`commands` is the folder that holds our srun."""
+    variables = {
+        name: value
+        for name, value in launch.environment.items()
+        if name and "=" not in name and name not in _DROPPED
+        if not name.startswith(_DROPPED_PREFIXES)
+    }
+    variables.update(node)
+    path = _search_path(launch.environment.get("PATH", ""), node["PATH"])
+    gpus = ",".join(map(str, launch.gpus))
+    variables.update(
+        PATH=f"{commands}:{path}",
+        PWD=workdir,
+        CUDA_VISIBLE_DEVICES=gpus,
+        CUDA_DEVICE_ORDER="PCI_BUS_ID",  # The order in which NVML numbers them.
+    )
+    if gpus:
+        variables["SLURM_JOB_GPUS"] = gpus
+    if _starts_login_shell(launch.script):
+        # /etc/profile may set PATH afresh, but leaves bash's exported functions alone.
+        variables["BASH_FUNC_srun%%"] = f'() {{ {shlex.quote(commands)}/srun "$@"; }}'
+    return {**variables, **launch.variables}
+
+
+def _search_path(submitters: str, nodes: str) -> str:
+    if not submitters or not shutil.which("sh", path=submitters):
+        return nodes
+    return ":".join(dict.fromkeys(f"{submitters}:{nodes}".split(":")))
+
+
+def _starts_login_shell(script: str) -> bool:
+    return bool(re.search(r"\s(--login|-[a-z]*l)", script.partition("\n")[0]))

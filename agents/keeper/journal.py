@@ -1,0 +1,75 @@
+"""What is known of an attempt, as its keeper records it and tells it to agents.
+
+A keeper outlives upgrades, so a newer agent must read this: only add fields, with defaults.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import time
+from typing import Optional
+
+from quarterdeck.agents.folder import AttemptFolder, sync_folder
+from quarterdeck.agents.messages import Began, Ended
+from quarterdeck.wire import codec
+from quarterdeck.wire.record import Record
+
+
+class Progress(Record):
+    boot_id: str
+    own_folder: Optional[str] = None
+    began: Optional[Began] = None
+    ended: Optional[Ended] = None
+    ended_uptime_s: float = 0.0
+    ended_unix_s: float = 0.0
+
+    def ending(self, ended: Ended) -> Progress:
+        return self.replace(
+            boot_id=boot_id(), ended=ended, ended_uptime_s=uptime_s(), ended_unix_s=time.time()
+        )
+
+    def outcome(self) -> Ended | None:
+        """The end, dated from now. The wall clock can be stepped, so it only spans reboots."""
+        if self.ended is None:
+            return None
+        if self.boot_id == boot_id():
+            ago_s = uptime_s() - self.ended_uptime_s
+        else:
+            ago_s = time.time() - self.ended_unix_s
+        return self.ended.replace(ago_s=max(0, int(ago_s)))
+
+
+def uptime_s() -> float:
+    """Unlike `time.monotonic`, it runs on while the node is suspended."""
+    return time.clock_gettime(time.CLOCK_BOOTTIME)
+
+
+@functools.lru_cache(maxsize=None)
+def boot_id() -> str:
+    with open("/proc/sys/kernel/random/boot_id") as file:
+        return file.read().strip()
+
+
+def claim(folder: AttemptFolder, progress: Progress) -> None:
+    append(folder, progress)
+    sync_folder(folder.path)
+    sync_folder(os.path.dirname(folder.path))
+
+
+def append(folder: AttemptFolder, progress: Progress, durable: bool = True) -> None:
+    with open(folder.journal, "a") as file:
+        file.write(f"\n{codec.dumps(progress)}")  # The break parts it from a torn line.
+        file.flush()
+        if durable:
+            os.fsync(file.fileno())
+
+
+def read(folder: AttemptFolder) -> Progress | None:
+    """The last whole entry."""
+    with contextlib.suppress(OSError), open(folder.journal, "rb") as file:
+        for line in reversed(file.readlines()):
+            with contextlib.suppress(codec.WireError):
+                return codec.loads(Progress, line)
+    return None

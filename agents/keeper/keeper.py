@@ -1,0 +1,193 @@
+"""An attempt's life: claim it, run it, end every process, record the outcome."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+import shutil
+import signal
+import socket
+
+from quarterdeck.agents.forking import fork
+from quarterdeck.agents.keeper import carry, journal, processes
+from quarterdeck.agents.keeper.journal import Progress, boot_id, uptime_s
+from quarterdeck.agents.keeper.launch import REPORTS, Order, OwnFolder, become_job
+from quarterdeck.agents.log import log
+from quarterdeck.agents.loop import Channel, Loop
+from quarterdeck.agents.messages import Ack, Began, Cause, Ended, Stop, ToAgent
+from quarterdeck.wire.record import Record
+
+_LONGEST_SLEEP_S = 5.0
+"""A sleep does not count the time for which the node was suspended, and the limit does."""
+
+
+class Keeper:
+    """Agents connect to `listener`, hear the `Progress` and may say Stop or Ack.
+
+    The listener exists before the keeper's fork and closes with its death. So an agent that
+    cannot connect knows that there is no keeper, and that there never will be one.
+    """
+
+    def __init__(self, order: Order, listener: socket.socket) -> None:
+        self._order, self._launch, self._folder = order, order.launch, order.folder
+        self._loop = Loop()
+        self._agent: Channel[ToAgent] | None = None
+        self._progress = Progress(boot_id())
+        self._deadline_s = math.inf
+        self._script_pid = 0
+        self._exit_code: int | None = None
+        self._cause: Cause | None = None
+        self._notes: list[str] = []
+        self._acknowledged = False
+        self._loop.serve(listener, self._greet)
+        self._watch_signals()
+
+    def run(self) -> None:
+        try:
+            journal.claim(self._folder, self._progress)
+            start = self._start()
+        except OSError as error:
+            self._decide(
+                Cause.BAD_NODE,
+                f"cannot start a job in {self._folder.path}: {error.strerror}; check the node",
+            )
+        else:
+            self._wait_for_script()
+            self._end_processes()
+            while start.is_open:  # Hear why it could not start, if so.
+                self._loop.turn(_LONGEST_SLEEP_S)
+        self._finish()
+
+    def _start(self) -> Channel[Record]:
+        processes.become_subreaper()
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._script_pid = fork(lambda: become_job(self._order, theirs), [theirs.fileno()])
+        self._start_clock()  # Starting can hang too.
+        return Channel(self._loop, ours, REPORTS, self._hear_job)
+
+    def _start_clock(self) -> None:
+        if self._launch.limit_s is not None:
+            self._deadline_s = uptime_s() + self._launch.limit_s
+
+    def _wait_for_script(self) -> None:
+        while self._cause is None:
+            left_s = self._deadline_s - uptime_s()
+            if left_s <= 0:
+                self._decide(Cause.TIMED_OUT)
+            else:
+                self._loop.turn(min(left_s, _LONGEST_SLEEP_S))
+
+    def _end_processes(self) -> None:
+        if not self._reap():
+            return
+        processes.signal_all(processes.descendants(), signal.SIGTERM, signal.SIGCONT)
+        kill_at_s = uptime_s() + self._launch.kill_wait_s
+        while self._reap() and uptime_s() < kill_at_s:
+            self._loop.turn(min(kill_at_s - uptime_s(), _LONGEST_SLEEP_S))
+        while self._reap():
+            left = processes.descendants()
+            processes.signal_all(left, signal.SIGKILL)
+            alive = [each for each in left if each.alive]
+            if alive and all(map(processes.out_of_reach, alive)):
+                self._notes.append(f"process {alive[0].pid} runs as another user and was left")
+                return
+            self._loop.turn(0.2)
+
+    def _reap(self) -> bool:
+        """Collect the dead, and say whether any process is left."""
+        while True:
+            try:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+            except ChildProcessError:
+                return False
+            if pid == 0:
+                return True
+            if pid == self._script_pid and self._exit_code is None:
+                killed = os.WIFSIGNALED(status)
+                self._exit_code = 128 + os.WTERMSIG(status) if killed else os.WEXITSTATUS(status)
+                self._decide(Cause.EXITED)
+
+    def _decide(self, cause: Cause, note: str = "") -> None:
+        """The first reason to end is the one that counts."""
+        if self._cause is None:
+            self._cause = cause
+            self._notes += [note] if note else []
+
+    def _finish(self) -> None:
+        assert self._cause is not None
+        size = self._pack()
+        exit_code = self._exit_code if self._cause not in (Cause.BAD_JOB, Cause.BAD_NODE) else None
+        ended = Ended(self._launch.attempt, self._cause, exit_code, 0, "; ".join(self._notes), size)
+        self._progress = self._progress.ending(ended)
+        recorded = self._record(durable=True)
+        self._tell()
+        # With a full disk, this process is the only record until the engine has the outcome.
+        while not recorded and not self._acknowledged and os.path.isdir(self._folder.path):
+            self._loop.turn(_LONGEST_SLEEP_S)
+            recorded = not self._acknowledged and self._record(durable=True)
+        if not recorded and not self._acknowledged:
+            self._loop.turn(0)  # The folder has gone, but an agent may yet be waiting to be heard.
+
+    def _pack(self) -> int:
+        began, own_folder = self._progress.began, self._progress.own_folder
+        if began is None:
+            if own_folder is not None:
+                shutil.rmtree(own_folder, ignore_errors=True)
+            return 0
+        streams = (self._launch.stdout, self._launch.stderr) if own_folder else ()
+        logs = [path for path in streams if not os.path.isabs(path)]
+        result = carry.pack(began.workdir, logs, self._launch.fetch, self._folder)
+        self._notes += result.complaints
+        return result.size
+
+    def _record(self, durable: bool) -> bool:
+        try:
+            journal.append(self._folder, self._progress, durable)
+        except OSError as error:
+            log(f"attempt {self._launch.attempt} cannot be recorded: {error}")
+            return False
+        return True
+
+    def _tell(self) -> None:
+        if self._agent is not None:
+            self._agent.send(self._progress)
+
+    def _greet(self, connection: socket.socket) -> None:
+        self._agent = Channel(self._loop, connection, (Stop, Ack), self._hear_agent)
+        self._tell()
+
+    def _hear_agent(self, message: ToAgent) -> None:
+        if isinstance(message, Stop):
+            self._reap()  # A script that has just finished was not stopped.
+            self._decide(Cause.STOPPED)
+        else:
+            self._acknowledged = True
+
+    def _hear_job(self, report: Record) -> None:
+        if isinstance(report, OwnFolder):
+            self._progress = self._progress.replace(own_folder=report.path)
+        elif isinstance(report, Began):
+            self._start_clock()
+            self._progress = self._progress.replace(began=report)
+            self._record(durable=False)
+            self._tell()
+        elif isinstance(report, Ended):
+            self._cause, self._notes = report.cause, [report.message]
+
+    def _watch_signals(self) -> None:
+        numbers, self._wakeup = socket.socketpair()
+
+        def signalled() -> None:
+            with contextlib.suppress(BlockingIOError):
+                if signal.SIGTERM in numbers.recv(4096):
+                    self._decide(Cause.LOST, "its keeper was terminated, as at a shutdown")
+            self._reap()
+
+        numbers.setblocking(False)
+        self._wakeup.setblocking(False)
+        signal.set_wakeup_fd(self._wakeup.fileno(), warn_on_full_buffer=False)
+        for number in (signal.SIGCHLD, signal.SIGTERM):
+            signal.signal(number, lambda *_: None)
+        self._loop.watch(numbers, signalled)

@@ -1,0 +1,141 @@
+"""A small event loop, and messages over its sockets. asyncio would double an agent's size."""
+
+from __future__ import annotations
+
+import selectors
+import socket
+import time
+from typing import Callable, Generic, Iterable, TypeVar
+
+from quarterdeck.agents.log import log
+from quarterdeck.wire.codec import WireError
+from quarterdeck.wire.frames import FrameReader, frame
+from quarterdeck.wire.record import Record
+
+MAX_BACKLOG_BYTES = 32 << 20
+M = TypeVar("M", bound=Record)
+
+
+class Loop:
+    def __init__(self) -> None:
+        self._selector = selectors.DefaultSelector()
+
+    def watch(self, source: socket.socket, ready: Callable[[], None], write: bool = False) -> None:
+        """Call `ready` whenever `source` can be read or, with `write`, written."""
+        events = selectors.EVENT_READ | (selectors.EVENT_WRITE if write else 0)
+        known = source.fileno() in self._selector.get_map()
+        (self._selector.modify if known else self._selector.register)(source, events, ready)
+
+    def close(self, source: socket.socket) -> None:
+        self._selector.unregister(source)
+        source.close()
+
+    def serve(self, listener: socket.socket, accepted: Callable[[socket.socket], None]) -> None:
+        def accept() -> None:
+            try:
+                connection, _ = listener.accept()
+            except (BlockingIOError, ConnectionError):
+                return
+            accepted(connection)
+
+        self.watch(listener, accept)
+
+    def turn(self, timeout_s: float) -> None:
+        for key, _ in self._selector.select(max(timeout_s, 0)):
+            key.data()
+
+
+class Channel(Generic[M]):
+    """Never blocks. A peer that sends nonsense, or falls too far behind, is dropped."""
+
+    def __init__(
+        self,
+        loop: Loop,
+        connection: socket.socket,
+        kinds: Iterable[type[M]],
+        received: Callable[[M], None],
+        closed: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._loop, self._socket = loop, connection
+        self._received, self._closed = received, closed
+        self._reader = FrameReader(kinds)
+        self._backlog = bytearray()
+        self._moved_at = time.monotonic()
+        self._closing = False
+        self.is_open = True
+        connection.setblocking(False)
+        loop.watch(connection, self._ready)
+
+    @property
+    def backlog_bytes(self) -> int:
+        return len(self._backlog)
+
+    @property
+    def stuck_s(self) -> float:
+        return time.monotonic() - self._moved_at if self._backlog else 0
+
+    def send(self, message: Record) -> None:
+        if not self.is_open or self._closing:
+            return
+        if not self._backlog:
+            self._moved_at = time.monotonic()
+        self._backlog += frame(message)
+        if len(self._backlog) > MAX_BACKLOG_BYTES:
+            log("dropped a peer that does not read")
+            self.drop()
+        else:
+            self._write()
+
+    def close(self) -> None:
+        """Close once what was sent has gone out."""
+        self._closing = True
+        if not self._backlog:
+            self.drop()
+
+    def drop(self) -> None:
+        if self.is_open:
+            self.is_open = False
+            self._backlog.clear()
+            self._loop.close(self._socket)
+            self._closed()
+
+    def _ready(self) -> None:
+        if self._backlog:
+            self._write()
+        if self.is_open:
+            self._read()
+
+    def _write(self) -> None:
+        try:
+            del self._backlog[: self._socket.send(self._backlog)]
+            self._moved_at = time.monotonic()
+        except BlockingIOError:
+            pass
+        except OSError:  # The peer has gone, but its last words may still be unread.
+            self._backlog.clear()
+        if self._closing and not self._backlog:
+            self.drop()
+        else:
+            self._loop.watch(self._socket, self._ready, write=bool(self._backlog))
+
+    def _read(self) -> None:
+        try:
+            data = self._socket.recv(1 << 18)
+        except BlockingIOError:
+            return
+        except OSError:
+            data = b""
+        if not data:
+            self.drop()
+        elif not self._closing:
+            self._deliver(data)
+
+    def _deliver(self, data: bytes) -> None:
+        try:
+            for message in self._reader.feed(data):
+                self._received(message)
+                if self._closing or not self.is_open:
+                    return
+        except WireError as error:
+            log(f"dropped a peer: {str(error)[:200]}")
+            self.drop()

@@ -1,0 +1,129 @@
+"""Joins standard input and output to a node's agent, starting or replacing the agent if need be."""
+
+from __future__ import annotations
+
+import _thread
+import contextlib
+import fcntl
+import os
+import signal
+import socket
+import struct
+import sys
+import time
+
+from quarterdeck.agents.folder import Folder, connect, holds, replace_file
+
+MARKER = b"--- quarterdeck agent ---\n"
+"""What comes before it is the noise of login scripts."""
+
+_FLOCK = struct.Struct("hhqqi4x")  # struct flock: type, whence, start, length, pid
+_EXIT_WAIT_S = 20
+
+
+class StartError(Exception):
+    """Its text is the cause and the remedy."""
+
+
+def relay(bundle: str, path: str) -> None:
+    if not sys.platform.startswith("linux"):
+        sys.exit(f"agents need Linux, and this is {sys.platform}; name Linux hosts as nodes")
+    try:
+        agent = _reach_agent(bundle, _private_folder(path))
+    except StartError as error:
+        sys.exit(str(error))
+    except OSError as error:
+        sys.exit(cannot_start(path, error))
+    agent.setblocking(True)
+    os.write(1, MARKER)
+    _thread.start_new_thread(_copy, (0, agent.fileno()))
+    _copy(agent.fileno(), 1)
+
+
+def cannot_start(path: str, error: OSError) -> str:
+    return (
+        f"the agent cannot start in {path}: {error.strerror or error}; make room or mend the "
+        "permissions there, or set agent_dir to a writable folder on the node's own disk"
+    )
+
+
+def _private_folder(path: str) -> Folder:
+    os.umask(0o077)
+    os.makedirs(path, exist_ok=True)
+    status = os.stat(path)
+    if status.st_uid != os.geteuid():
+        raise StartError(f"{path} belongs to another user; set agent_dir to a folder of your own")
+    if status.st_mode & 0o077:
+        os.chmod(path, 0o700)
+    return Folder(os.path.realpath(path))
+
+
+def _reach_agent(bundle: str, folder: Folder) -> socket.socket:
+    with open(bundle, "rb") as file:
+        code = file.read()
+    with open(folder.start_lock, "a+b") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        current = holds(folder.bundle, code)
+        if current and _agent_pid(folder):
+            with contextlib.suppress(OSError):
+                return connect(folder.socket)
+        _kill_agent(folder)
+        if not current:
+            replace_file(folder.bundle, code)
+        _start_agent(folder, lock.fileno())
+        return connect(folder.socket)
+
+
+def _agent_pid(folder: Folder) -> int | None:
+    """Ask the kernel who holds the lock: the number in the file may have been reused."""
+    with open(folder.pid_file, "a+b") as file:
+        asked = _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0)
+        kind, _, _, _, pid = _FLOCK.unpack(fcntl.fcntl(file, fcntl.F_GETLK, asked))
+    if kind == fcntl.F_UNLCK:
+        return None
+    # A holder on another machine, or in another container, has no meaningful number here.
+    if pid <= 0:
+        raise StartError(
+            f"an agent on another machine is using {folder.path}; "
+            "set agent_dir to a folder on the node's own disk"
+        )
+    return int(pid)
+
+
+def _kill_agent(folder: Folder) -> None:
+    """An agent holds nothing that needs saving, so there is no gentler way to end one."""
+    deadline = time.monotonic() + _EXIT_WAIT_S
+    while pid := _agent_pid(folder):
+        if time.monotonic() > deadline:
+            raise StartError(f"the old agent, process {pid}, does not end; look for a hung disk")
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+        time.sleep(0.01)
+
+
+def _start_agent(folder: Folder, start_lock: int) -> None:
+    """The agent lets go of its three standard streams once it listens, or says why it cannot."""
+    import subprocess
+
+    started = subprocess.run(
+        [sys.executable, "-S", folder.bundle, "agent", "--dir", folder.path],
+        stdin=start_lock,  # So the lock lasts until then, even if this relay is killed.
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        cwd="/",
+    )
+    if complaint := started.stdout.decode(errors="replace").strip():
+        raise StartError(complaint)
+    if started.returncode:
+        raise StartError(
+            f"the agent does not run under {sys.executable}; to see why, run it there: "
+            f"{sys.executable} -S {folder.bundle} agent --dir {folder.path}"
+        )
+
+
+def _copy(source: int, target: int) -> None:
+    with contextlib.suppress(OSError):
+        while data := os.read(source, 1 << 18):
+            while data:
+                data = data[os.write(target, data) :]
+    os._exit(0)
