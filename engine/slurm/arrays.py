@@ -34,6 +34,10 @@ def parse_array(text: str) -> ArraySpec:
     return ArraySpec(ranges, int(throttle.strip() or 0) or None)
 
 
+def format_array(array: ArraySpec) -> str:
+    return format_ranges(array.ranges) + (f"%{array.throttle}" if array.throttle else "")
+
+
 def format_ranges(ranges: Iterable[IndexRange]) -> str:
     return ",".join(map(_format, ranges))
 

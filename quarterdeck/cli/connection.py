@@ -1,0 +1,65 @@
+"""Reaching the cluster, reading a whole listing from it, and outlasting its absence."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from quarterdeck.cli.output import complain
+from quarterdeck.engine.api import limits
+from quarterdeck.engine.api.backend import Backend
+from quarterdeck.engine.api.client import EngineClient
+from quarterdeck.engine.api.errors import UnavailableError
+from quarterdeck.engine.api.home import Home
+from quarterdeck.engine.api.requests import Listing, ListJobs, ListNodes, Query, Reply
+from quarterdeck.engine.api.views import JobRow, NodeRow
+
+Row = TypeVar("Row")
+
+_OVERLAP_ROWS = 500
+"""Rows move up as jobs end, so each window begins before the end of the last."""
+_RETRY_S = 0.5
+
+
+def connect() -> Backend:
+    """The first request starts the engine if none runs."""
+    return EngineClient(Home.find())
+
+
+def all_jobs(backend: Backend, listing: ListJobs) -> Iterator[JobRow]:
+    return _all_rows(backend, listing, lambda job: job.id)
+
+
+def all_nodes(backend: Backend, listing: ListNodes) -> Iterator[NodeRow]:
+    return _all_rows(backend, listing, lambda node: node.name)
+
+
+def ask_patiently(backend: Backend, query: Query[Reply], deadline: float = float("inf")) -> Reply:
+    """Ask until the engine and the node can answer. Past the monotonic deadline, TimeoutError."""
+    told = False
+    while True:
+        try:
+            return backend.ask(query)
+        except UnavailableError as error:
+            if not told:
+                complain(f"{error.cause}; still waiting")
+                told = True
+        if time.monotonic() >= deadline:
+            raise TimeoutError
+        time.sleep(_RETRY_S)
+
+
+def _all_rows(backend: Backend, listing: Listing[Any], key: Callable[[Row], str]) -> Iterator[Row]:
+    seen: set[str] = set()
+    start = 0
+    while True:
+        window = backend.ask(listing.replace(start=start, limit=limits.WINDOW_ROWS))
+        for row in window.rows:
+            if key(row) not in seen:
+                seen.add(key(row))
+                yield row
+        end = window.start + len(window.rows)
+        if end >= window.total or not window.rows:
+            return
+        start = max(start + 1, end - _OVERLAP_ROWS)

@@ -1,0 +1,173 @@
+"""Looking at jobs: `qdeck jobs`, `show` and `why`."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+import time
+from argparse import ArgumentParser, Namespace
+
+from quarterdeck.cli import exits
+from quarterdeck.cli.connection import all_jobs, connect
+from quarterdeck.cli.output import (
+    UNKNOWN,
+    print_fields,
+    print_json,
+    print_json_list,
+    print_table,
+    say,
+)
+from quarterdeck.cli.parser import add_examples, add_json, count
+from quarterdeck.engine.api.requests import Describe, Explain, ListJobs
+from quarterdeck.engine.api.text import duration, memory, moment, plural
+from quarterdeck.engine.api.views import ArrayProgress, JobDetail, JobRow, JobState, NodeShare
+from quarterdeck.engine.slurm.hostlist import compress
+
+_HEADER = ("ID", "NAME", "USER", "STATE", "ASKS", "TIME", "LIMIT", "NODES", "NOTE")
+_ID_HELP = "a job or a whole array (12), or one task (12_3)"
+
+
+def configure_jobs(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "filter",
+        metavar="WORD",
+        nargs="*",
+        help="part of a name, or KEY:VALUE with id, name, user, state, partition or node",
+    )
+    parser.add_argument("-a", "--all", action="store_true", help="include jobs that have ended")
+    parser.add_argument("--tasks", metavar="ID", help="list the tasks of this array instead")
+    parser.add_argument(
+        "--sort",
+        default="",
+        metavar="FIELD",
+        help="id, name, user, state, partition, submit_time or time_limit_s; --sort=-id descends",
+    )
+    parser.add_argument("-n", "--limit", type=count, metavar="N", help="list only the first N")
+    add_json(parser)
+    add_examples(
+        parser, "user:me 'name:train*'", "--all state:failed,timeout", "--tasks 12 state:running"
+    )
+
+
+def run_jobs(args: Namespace) -> int:
+    listing = ListJobs(
+        filter=" ".join(args.filter),
+        sort=args.sort,
+        ended_within_s=None if args.all else 0,
+        tasks_of=args.tasks,
+    )
+    jobs = itertools.islice(all_jobs(connect(), listing), args.limit)
+    if args.json:
+        print_json_list(jobs)
+    elif not print_table(_HEADER, map(_cells, jobs)):
+        hint = "" if args.all or args.tasks else " --all includes those that have ended."
+        print(f"No jobs{' match' if args.filter else ''}.{hint}", file=sys.stderr)
+    return exits.OK
+
+
+def configure_show(parser: ArgumentParser) -> None:
+    parser.add_argument("id", metavar="ID", help=_ID_HELP)
+    add_json(parser)
+    add_examples(parser, "12", "12_3 --json", "12 --json | jq -r .script")
+
+
+def run_show(args: Namespace) -> int:
+    detail = connect().ask(Describe(args.id))
+    if args.json:
+        fields = {**vars(detail.row), **vars(detail)}
+        del fields["row"]
+        print_json(fields)
+    else:
+        print_fields(_fields(detail))
+    return exits.OK
+
+
+def configure_why(parser: ArgumentParser) -> None:
+    parser.add_argument("id", metavar="ID", help=_ID_HELP)
+    add_json(parser)
+    add_examples(parser, "12", "12_3 --json")
+
+
+def run_why(args: Namespace) -> int:
+    explanation = connect().ask(Explain(args.id))
+    if args.json:
+        print_json(explanation)
+    else:
+        say(explanation.text)
+    return exits.OK
+
+
+def _cells(job: JobRow) -> tuple[str, ...]:
+    notes = (
+        job.array and _progress(job.array),
+        job.reason,
+        job.exit_code and f"exit {job.exit_code}",
+        (start := _planned_start(job)) and f"starts {start}",
+    )
+    return (
+        job.id,
+        job.name,
+        job.user,
+        job.state,
+        job.asks,
+        UNKNOWN if job.elapsed_s is None else duration(job.elapsed_s),
+        duration(job.time_limit_s) if job.time_limit_s else "none",
+        compress(job.nodes) or UNKNOWN,
+        ", ".join(str(note) for note in notes if note),
+    )
+
+
+def _fields(detail: JobDetail) -> list[tuple[str, str | None]]:
+    job = detail.row
+    return [
+        ("Job", job.id),
+        ("Name", job.name),
+        ("User", job.user),
+        ("State", f"{job.state} ({job.reason})" if job.reason else job.state),
+        ("Exit code", None if job.exit_code is None else str(job.exit_code)),
+        ("Message", detail.message),
+        ("Array", job.array and f"{job.array.indices}: {_progress(job.array)}"),
+        ("Partition", job.partition),
+        ("Account", detail.account),
+        ("Asks", job.asks),
+        ("Time limit", duration(job.time_limit_s) if job.time_limit_s else "none"),
+        ("Submitted", _date(job.submit_time)),
+        ("Starts", _planned_start(job)),
+        ("Started", _date(job.start_time)),
+        ("Backfilled", "yes" if detail.backfilled else None),
+        ("Ended", _date(job.end_time)),
+        ("Elapsed", None if job.elapsed_s is None else duration(job.elapsed_s)),
+        ("Restarts", str(detail.restarts) if detail.restarts else None),
+        ("Nodes", compress(job.nodes)),
+        *(("Holds", _share(share)) for share in detail.shares),
+        ("Command", detail.command),
+        ("Folder", detail.workdir or detail.submit_dir),
+        ("Output", detail.stdout),
+        ("Errors", None if detail.stderr == detail.stdout else detail.stderr),
+        ("Comment", detail.comment),
+    ]
+
+
+def _progress(array: ArrayProgress) -> str:
+    states = ("running", "pending", "completed", "failed", "cancelled")
+    return ", ".join(f"{tasks:,} {state}" for state in states if (tasks := getattr(array, state)))
+
+
+def _planned_start(job: JobRow) -> str | None:
+    if job.state is not JobState.PENDING or job.planned_start is None:
+        return None
+    when = moment(job.planned_start, int(time.time()))
+    return f"by {when}" if job.plan_is_firm else f"about {when}"
+
+
+def _share(share: NodeShare) -> str:
+    parts = (
+        plural(share.cpus, "CPU"),
+        memory(share.memory_mib) if share.memory_mib else "",
+        f"GPU {','.join(map(str, share.gpus))}" if share.gpus else "",
+    )
+    return f"{share.node}: {', '.join(filter(None, parts))}"
+
+
+def _date(when: int | None) -> str | None:
+    return None if when is None else time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(when))

@@ -1,0 +1,130 @@
+"""Starting and stopping the engine: `qdeck up`, `down` and `status`."""
+
+from __future__ import annotations
+
+import os
+from argparse import ArgumentParser, Namespace
+
+from quarterdeck import __version__
+from quarterdeck.cli import exits
+from quarterdeck.cli.connection import all_nodes, connect
+from quarterdeck.cli.login import bring_up
+from quarterdeck.cli.output import complain, print_fields, print_json, print_outcome, say, warn
+from quarterdeck.cli.parser import add_examples, add_json
+from quarterdeck.cli.stopping import can_speak, stop_engine
+from quarterdeck.engine.api.client import EngineClient, EngineStoppedError
+from quarterdeck.engine.api.errors import InvalidError
+from quarterdeck.engine.api.home import Home
+from quarterdeck.engine.api.requests import ListNodes, Shutdown, Status
+from quarterdeck.engine.api.starter import start_engine
+from quarterdeck.engine.api.text import duration
+from quarterdeck.engine.api.views import EngineStatus, NodeState, Outcome
+from quarterdeck.engine.slurm.hostlist import compress
+
+_NOT_UP = (NodeState.CONNECTING, NodeState.UNREACHABLE, NodeState.NEEDS_LOGIN)
+
+
+def configure_up(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--take-over",
+        action="store_true",
+        help="use a store that names another host; be sure that no engine runs there",
+    )
+    add_json(parser)
+    add_examples(
+        parser,
+        "",
+        notes="It restarts the engine if the cluster file has changed, and asks for the\n"
+        "passphrases of keys. It names the nodes that are not up, and exits with 3 if none is.",
+    )
+
+
+def run_up(args: Namespace) -> int:
+    home = Home.find()
+    if args.take_over:
+        start_engine(home, take_over=True)
+    status = bring_up(home)
+    _print_status(status, args.json)
+    _name_nodes_not_up()
+    return exits.OK if status.summary.nodes_up else exits.UNAVAILABLE
+
+
+def configure_down(parser: ArgumentParser) -> None:
+    parser.add_argument("--agents", action="store_true", help="stop the nodes' agents too")
+    parser.add_argument("--force", action="store_true", help="with --agents: cancel running jobs")
+    add_json(parser)
+    add_examples(
+        parser,
+        "",
+        "--agents --force",
+        notes="No waiting job starts while the engine is down. The next command that needs the\n"
+        "engine starts it again.",
+    )
+
+
+def run_down(args: Namespace) -> int:
+    if args.force and not args.agents:
+        raise InvalidError("--force goes with --agents", "leave it out to stop only the engine")
+    home = Home.find()
+    # Only an engine can reach the agents. With no store, none was ever started.
+    if args.agents and os.path.exists(home.store_file) and not can_speak(home):
+        stop_engine(home, Shutdown())
+        bring_up(home)
+    outcome = stop_engine(home, Shutdown(args.agents, args.force))
+    return print_outcome(outcome or Outcome(("the engine is not running",)), args.json)
+
+
+def configure_status(parser: ArgumentParser) -> None:
+    add_json(parser)
+    add_examples(parser, "", "--json | jq .pid", notes="It exits with 3 if the engine is down.")
+
+
+def run_status(args: Namespace) -> int:
+    home = Home.find()
+    try:
+        status = EngineClient(home, start=False).ask(Status())
+    except EngineStoppedError as stopped:
+        if args.json:
+            print_json({"pid": None, "state_dir": home.state_dir})
+        else:
+            say(str(stopped))
+        return exits.UNAVAILABLE
+    _print_status(status, args.json)
+    return exits.OK
+
+
+def _print_status(status: EngineStatus, as_json: bool) -> None:
+    summary = status.summary
+    if as_json:
+        print_json(status)
+    else:
+        uptime = duration(summary.now - status.started)
+        print_fields(
+            [
+                ("Cluster", summary.cluster),
+                ("Engine", f"pid {status.pid} on {status.host}, up for {uptime}"),
+                ("Nodes", f"{summary.nodes_up:,} of {summary.nodes:,} up"),
+                ("CPUs", _in_use(summary.cpus_allocated, summary.cpus)),
+                ("GPUs", _in_use(summary.gpus_allocated, summary.gpus)),
+                ("Jobs", f"{summary.jobs_running:,} running, {summary.jobs_pending:,} pending"),
+                ("File", status.cluster_file or "none, so the cluster is this machine"),
+                ("State", status.state_dir),
+            ]
+        )
+    warn(summary.alerts)
+    if status.cluster_file_changed:
+        warn(["the cluster file has changed; `qdeck up` applies it"])
+    if status.release != __version__:
+        warn([f"the engine is of release {status.release}; `qdeck down`, then `qdeck up`"])
+
+
+def _in_use(allocated: int, total: int) -> str | None:
+    return f"{allocated:,} of {total:,} allocated" if total else None
+
+
+def _name_nodes_not_up() -> None:
+    names_by_trouble: dict[str, list[str]] = {}
+    for node in all_nodes(connect(), ListNodes(filter=f"state:{','.join(_NOT_UP)}")):
+        names_by_trouble.setdefault(node.reason or node.state, []).append(node.name)
+    for trouble, names in names_by_trouble.items():
+        complain(f"{compress(names)}: {trouble}")

@@ -1,0 +1,156 @@
+"""The `qdeck` command. It imports only the module of the command that runs."""
+
+from __future__ import annotations
+
+import os
+import sys
+from importlib import import_module
+
+from quarterdeck import __version__
+from quarterdeck.cli import exits
+from quarterdeck.cli.output import complain
+from quarterdeck.engine.api.errors import InvalidError, QuarterdeckError
+from quarterdeck.engine.api.text import nearest
+
+# Each command's module and summary. A module has `configure` and `run`, or else
+# `configure_NAME` and `run_NAME` for each of its commands.
+COMMANDS = {
+    "submit": ("submit", "Submit a job script or a command"),
+    "check": ("check", "Read job scripts and say what is wrong, with no cluster"),
+    "jobs": ("jobs", "List jobs"),
+    "show": ("jobs", "Show all that is known of one job"),
+    "why": ("jobs", "Say why a job waits, or how it ended"),
+    "logs": ("logs", "Print or follow a job's output"),
+    "wait": ("wait", "Wait for jobs to end, and exit with their code"),
+    "cancel": ("control", "End jobs, with all their processes"),
+    "hold": ("control", "Keep waiting jobs from starting"),
+    "release": ("control", "Let held jobs start"),
+    "requeue": ("control", "Run jobs again from the start"),
+    "nodes": ("nodes", "List nodes"),
+    "drain": ("nodes", "Start no more jobs on nodes"),
+    "resume": ("nodes", "Let drained nodes take jobs again"),
+    "lost": ("nodes", "Declare that nothing runs on unreachable nodes any more"),
+    "events": ("events", "Tell the story of a job, a node or the cluster"),
+    "init": ("init", "Write a cluster file from what some hosts have"),
+    "doctor": ("doctor", "Say what is wrong with the hosts, and how to mend it"),
+    "probe": ("probe", "Show what an agent finds on this machine"),
+    "up": ("lifecycle", "Start the engine, and wait for the nodes"),
+    "down": ("lifecycle", "Stop the engine, leaving jobs running"),
+    "status": ("lifecycle", "Say whether the engine runs, without starting it"),
+    "backup": ("backups", "Copy the store to a file, while the cluster runs"),
+    "restore": ("backups", "Replace the store with a backup"),
+    "demo": ("console", "Open the console on a simulated cluster"),
+}
+
+_SLURM_HABITS = {
+    "sbatch": "submit",
+    "squeue": "jobs",
+    "queue": "jobs",
+    "sacct": "jobs --all",
+    "scancel": "cancel",
+    "kill": "cancel",
+    "sinfo": "nodes",
+    "start": "up",
+    "stop": "down",
+}
+
+_HELP = """\
+usage: qdeck [COMMAND] [OPTIONS]
+
+Turn machines that you can ssh to into a batch cluster. With no command, open the console.
+
+commands:
+{commands}
+
+examples:
+  qdeck demo                          look round a simulated cluster
+  qdeck init gpu[01-04]               make a cluster of four hosts
+  qdeck submit --wait -- hostname     run one command
+  qdeck logs 12 -f                    follow a job's output
+
+`qdeck COMMAND --help` says more, and `qdeck --version` names the release.
+QDECK_HOME names the folder of a cluster's file and state.
+
+{exits}"""
+
+
+def main() -> int:
+    _prepare_streams()
+    try:
+        try:
+            return _dispatch(sys.argv[1:])
+        finally:
+            sys.stdout.flush()
+    except QuarterdeckError as error:
+        complain(str(error))
+        return exits.code_for(error)
+    except KeyboardInterrupt:
+        return exits.INTERRUPTED
+    except BrokenPipeError:
+        _discard_output()
+        return exits.PIPE_CLOSED
+    except OSError as error:
+        _discard_output()
+        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        return exits.FAILED
+
+
+def _dispatch(words: list[str]) -> int:
+    if not words:
+        from quarterdeck.cli.console import open_console
+
+        return open_console()
+    name, *rest = words
+    if name in ("-V", "--version"):
+        print(f"qdeck {__version__}")
+        return exits.OK
+    if name in ("-h", "--help", "help"):
+        return _dispatch([rest[0], "--help"]) if rest and rest[0] in COMMANDS else _print_help()
+    if name not in COMMANDS:
+        raise _no_such_command(name)
+    return _run(name, rest)
+
+
+def _run(name: str, words: list[str]) -> int:
+    if name == "submit":  # Its options are sbatch's, which argparse can't read as Slurm does.
+        from quarterdeck.cli.submit import submit
+
+        return submit(words)
+
+    from quarterdeck.cli.parser import Parser
+
+    module_name, summary = COMMANDS[name]
+    module = import_module(f"quarterdeck.cli.{module_name}")
+    suffix = "" if hasattr(module, "run") else f"_{name}"
+    parser = Parser(f"qdeck {name}", f"{summary}.")
+    parser.set_defaults(command=name)
+    getattr(module, f"configure{suffix}")(parser)
+    code: int = getattr(module, f"run{suffix}")(parser.read(words))
+    return code
+
+
+def _print_help() -> int:
+    commands = "\n".join(f"  {name:9}{summary}" for name, (_, summary) in COMMANDS.items())
+    print(_HELP.format(commands=commands, exits=exits.HELP))
+    return exits.OK
+
+
+def _no_such_command(name: str) -> InvalidError:
+    if name.startswith("-"):
+        return InvalidError(f"{name} comes before any command", "see `qdeck --help`")
+    close = _SLURM_HABITS.get(name) or nearest(name, COMMANDS)
+    remedy = f"did you mean `qdeck {close}`?" if close else "see `qdeck --help`"
+    return InvalidError(f'there is no command "{name}"', remedy)
+
+
+def _prepare_streams() -> None:
+    """Neither a closed stream nor a locale that lacks a character should end a command."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+        getattr(sys, name).reconfigure(errors="replace")
+
+
+def _discard_output() -> None:
+    """Python flushes once more as it exits, and would report the same failure again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,62 @@
+"""argparse, with our one-line errors, and the arguments that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from collections.abc import Sequence
+from typing import NoReturn
+
+from quarterdeck.engine.api.errors import InvalidError
+from quarterdeck.engine.api.text import nearest
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, command: str, description: str) -> None:
+        super().__init__(command, description=description, formatter_class=_formatter)
+
+    def read(self, words: Sequence[str]) -> argparse.Namespace:
+        """Options may come anywhere among the other words, up to a `--`."""
+        parse = self.parse_known_args if "--" in words else self.parse_known_intermixed_args
+        args, unknown = parse(words)
+        if not unknown:
+            return args
+        word = unknown[0].partition("=")[0]
+        if word.startswith("--") and (close := nearest(word, self._option_string_actions)):
+            raise InvalidError(f"{self.prog} has no option {word}", f"did you mean {close}?")
+        self.error(f'"{unknown[0]}" is not expected')
+
+    def error(self, message: str) -> NoReturn:
+        raise InvalidError(message, f"see `{self.prog} --help`")
+
+
+def add_examples(parser: argparse.ArgumentParser, *examples: str, notes: str = "") -> None:
+    lines = "".join(f"\n  {parser.prog} {example}".rstrip() for example in examples)
+    parser.epilog = f"{notes}\n\nexamples:{lines}".lstrip()
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def add_job_ids(parser: argparse.ArgumentParser, help: str) -> None:
+    parser.add_argument("ids", metavar="ID", nargs="+", help=help)
+
+
+def job_ids(args: argparse.Namespace) -> tuple[str, ...]:
+    """Commas part ids as spaces do, except in brackets: 11,12_[1,3]."""
+    ids = re.findall(r"(?:\[[^\[\]]*\]|[^,\s])+", " ".join(args.ids))
+    if not ids:
+        raise InvalidError("the job's id is empty", "`qdeck jobs --all` lists the ids")
+    return tuple(dict.fromkeys(ids))
+
+
+def count(text: str) -> int:
+    if not re.fullmatch("[0-9]{1,18}", text):
+        raise argparse.ArgumentTypeError(f'"{text}" is not a whole number')
+    return int(text)
+
+
+def _formatter(prog: str) -> argparse.HelpFormatter:
+    # Left to find the width, argparse imports shutil and three compressors on every run.
+    return argparse.RawDescriptionHelpFormatter(prog, width=100)

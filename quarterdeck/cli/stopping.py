@@ -1,0 +1,81 @@
+"""Stopping the engine, and knowing that it has stopped."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import socket
+import struct
+import sys
+import time
+
+from quarterdeck.engine.api.client import EngineClient, EngineStoppedError
+from quarterdeck.engine.api.errors import QuarterdeckError, UnavailableError
+from quarterdeck.engine.api.home import Home
+from quarterdeck.engine.api.requests import Shutdown, Status
+from quarterdeck.engine.api.views import Outcome
+
+_STOP_S = 60
+_POLL_S = 0.02
+_MACOS_PEER_PID = (0, 2)
+"""SOL_LOCAL and LOCAL_PEERPID, which Python has no names for."""
+
+
+def stop_engine(home: Home, request: Shutdown) -> Outcome | None:
+    """None if no engine was running. One that can't be spoken to gets SIGTERM instead."""
+    if (pid := listening_pid(home)) is None:
+        return None
+    with contextlib.closing(EngineClient(home, start=False)) as client:
+        try:
+            outcome = client.ask(request) if can_speak(home) else _terminate(pid)
+        except EngineStoppedError:  # Somebody else stopped it meanwhile.
+            return None
+    deadline = time.monotonic() + _STOP_S
+    # Another pid is a new engine, which some other command has started since.
+    while listening_pid(home) == pid:
+        if time.monotonic() > deadline:
+            raise UnavailableError(
+                f"the engine has not stopped in {_STOP_S} s",
+                f"see {home.log_file}; `kill -9` of its pid loses no job",
+            )
+        time.sleep(_POLL_S)
+    return outcome
+
+
+def can_speak(home: Home) -> bool:
+    """False if there is no engine, or it is stuck, or of another release."""
+    with contextlib.closing(EngineClient(home, start=False)) as client:
+        try:
+            client.ask(Status())
+        except QuarterdeckError:
+            return False
+    return True
+
+
+def listening_pid(home: Home) -> int | None:
+    """The kernel's word on who listens on the socket; 0 if that is in another pid namespace."""
+    with socket.socket(socket.AF_UNIX) as connection:
+        try:
+            connection.connect(home.socket_file)
+        except (FileNotFoundError, NotADirectoryError, ConnectionError):
+            return None
+        except PermissionError:
+            raise UnavailableError(
+                f"{home.state_dir} is another user's", "set QDECK_HOME to a folder of yours"
+            ) from None
+        if sys.platform == "linux":
+            peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+        else:
+            peer = connection.getsockopt(*_MACOS_PEER_PID, 4)
+    return int(struct.unpack_from("i", peer)[0])
+
+
+def _terminate(pid: int) -> Outcome:
+    if pid <= 0:
+        raise UnavailableError(
+            "the engine can't be spoken to, and runs in another container", "send it SIGTERM there"
+        )
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGTERM)
+    return Outcome((f"stopped the engine (pid {pid}) with SIGTERM, as it could not be spoken to",))

@@ -1,0 +1,121 @@
+"""`qdeck submit`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable
+
+from quarterdeck import __version__
+from quarterdeck.cli import exits
+from quarterdeck.cli.connection import connect
+from quarterdeck.cli.output import complain, print_json, say, warn
+from quarterdeck.cli.waiting import exit_code, how_it_ended, wait_for_job
+from quarterdeck.engine.api import limits
+from quarterdeck.engine.api.backend import Backend
+from quarterdeck.engine.api.errors import InvalidError
+from quarterdeck.engine.api.requests import Preview, Submit
+from quarterdeck.engine.slurm.arguments import split_options
+from quarterdeck.engine.slurm.submission import Submission, read_submission
+
+_HELP = """\
+usage: qdeck submit [OPTIONS] SCRIPT [ARGUMENT ...]
+       qdeck submit [OPTIONS] -- COMMAND [ARGUMENT ...]
+       qdeck submit [OPTIONS] --wrap 'SHELL TEXT'
+       qdeck submit [OPTIONS] < SCRIPT
+
+Submit a job script or a command. The options are sbatch's, and come before the script. They win
+over SBATCH_* variables, and those over the script's #SBATCH lines.
+
+what it needs:
+  -t, --time TIME             minutes, H:MM:SS, D-HH:MM:SS, or 1h30m
+  -c, --cpus-per-task N       or --cpus-per-gpu
+  -n, --ntasks N              also --ntasks-per-node and --ntasks-per-gpu
+  -N, --nodes N[-MOST]
+      --mem SIZE              for each node, as in 4G; or --mem-per-cpu, --mem-per-gpu
+  -G, --gpus [MODEL:]N        or --gpus-per-node, --gpus-per-task, --gres gpu[:MODEL]:N
+      --exclusive             share no node
+  -p, --partition NAME
+  -w, --nodelist HOSTS        and -x, --exclude HOSTS
+
+how it runs:
+  -J, --job-name NAME         also -A, --account and --comment
+  -a, --array INDICES         as in 0-99, 1,5,9 or 0-99:2%10
+  -o, --output PATTERN        as in logs/%x-%j.out; also -e, --error and -i, --input
+      --open-mode MODE        append or truncate
+  -D, --chdir FOLDER
+      --export LIST           ALL, NONE, NAME or NAME=VALUE
+  -H, --hold                  don't start it until `qdeck release`
+      --no-requeue            don't run it again if its node fails
+      --send PATH             carry a file or a folder to the node (repeatable)
+      --fetch PATH            bring one back afterwards (repeatable)
+
+this command:
+  -W, --wait                  wait for the end, and exit as `qdeck wait` does
+      --parsable              print the id alone
+      --json                  print JSON
+  -Q, --quiet                 print only warnings and errors
+      --test-only             say when it would start, and submit nothing
+
+Any other option of sbatch is ignored, with a warning.
+
+examples:
+  qdeck submit train.sbatch --epochs 3
+  qdeck submit -G a100:2 -t 2h -- python train.py
+  qdeck submit --array 1-100%10 --wrap 'gzip part-$SLURM_ARRAY_TASK_ID'
+  qdeck submit --send data --fetch 'out/*.csv' run.sh"""
+
+
+def submit(words: list[str]) -> int:
+    typed = {use.option.name for use in split_options(words)[0]}
+    if typed & {"help", "usage", "version"}:
+        print(f"qdeck {__version__}" if "version" in typed else _HELP)
+        return exits.OK
+    submission = read_here(words)
+    warn(submission.warnings)
+    backend = connect()
+    if submission.test_only:
+        return _preview(backend, submission)
+    receipt = backend.ask(Submit(submission.spec))
+    warn(receipt.warnings)
+    if submission.json:
+        print_json(receipt.replace(warnings=(*submission.warnings, *receipt.warnings)))
+    elif submission.parsable:
+        print(receipt.id)
+    elif not submission.quiet:
+        print(f"Submitted batch job {receipt.id}")
+    return _wait(backend, receipt.id) if submission.wait else exits.OK
+
+
+def read_here(words: list[str]) -> Submission:
+    """With this process's folder, variables and standard input."""
+    try:
+        cwd = os.getcwd()
+    except FileNotFoundError:
+        raise InvalidError("the current folder is gone", "change to one that exists") from None
+    return read_submission(words, cwd=cwd, environ=os.environ, stdin=_piped_input())
+
+
+def _piped_input() -> Callable[[], bytes] | None:
+    return None if sys.stdin.isatty() else lambda: sys.stdin.buffer.read(limits.SCRIPT_BYTES + 1)
+
+
+def _preview(backend: Backend, submission: Submission) -> int:
+    prospect = backend.ask(Preview(submission.spec))
+    if submission.json:
+        print_json(prospect)
+    else:
+        say(f"{prospect.asks}: {prospect.text}")
+    return exits.OK
+
+
+def _wait(backend: Backend, job_id: str) -> int:
+    sys.stdout.flush()
+    try:
+        job = wait_for_job(backend, job_id)
+    except KeyboardInterrupt:
+        complain(f"job {job_id} goes on; `qdeck cancel {job_id}` ends it")
+        raise
+    if code := exit_code(job):
+        complain(f"{how_it_ended(job)}; see `qdeck why {job_id}`")
+    return code

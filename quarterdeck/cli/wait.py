@@ -1,0 +1,66 @@
+"""`qdeck wait`."""
+
+from __future__ import annotations
+
+import re
+import time
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+
+from quarterdeck.cli import exits
+from quarterdeck.cli.connection import connect
+from quarterdeck.cli.output import complain, print_json_list, say
+from quarterdeck.cli.parser import add_examples, add_job_ids, add_json, job_ids
+from quarterdeck.cli.waiting import exit_code, how_it_ended, wait_for_job
+from quarterdeck.engine.api.errors import InvalidError
+from quarterdeck.engine.api.requests import Describe
+from quarterdeck.engine.slurm.units import parse_time
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_job_ids(parser, "a job or a whole array (12), or one task (12_3)")
+    parser.add_argument(
+        "--timeout",
+        type=_seconds,
+        default=float("inf"),
+        metavar="TIME",
+        help="give up after so many seconds, or a time such as 2h; the jobs go on",
+    )
+    add_json(parser)
+    add_examples(
+        parser,
+        "12 && echo done",
+        "12 13 --timeout 10m",
+        notes="It exits with 0 if every job COMPLETED. Otherwise it exits with the highest of their\n"
+        "exit codes, counting 1 for a job that has none, or with 124 after the timeout.\n"
+        "It goes on waiting while the engine restarts or is down.",
+    )
+
+
+def run(args: Namespace) -> int:
+    deadline = time.monotonic() + args.timeout
+    backend = connect()
+    # A mistyped id is reported now, not after the jobs before it have ended.
+    jobs = [backend.ask(Describe(job_id)).row for job_id in job_ids(args)]
+    timed_out = False
+    for position, job in enumerate(jobs):
+        try:
+            jobs[position] = wait_for_job(backend, job.id, deadline)
+        except TimeoutError:
+            complain(f"job {job.id} has not ended in {args.timeout:g} s; it goes on")
+            timed_out = True
+        else:
+            if not args.json:
+                say(how_it_ended(jobs[position]))
+    if args.json:
+        print_json_list(jobs)
+    return exits.TIMED_OUT if timed_out else max(map(exit_code, jobs))
+
+
+def _seconds(text: str) -> float:
+    """As for timeout(1), and unlike a time limit, a bare number is seconds."""
+    if re.fullmatch(r"[0-9]*\.?[0-9]+s?", text):
+        return float(text.removesuffix("s"))
+    try:
+        return parse_time(text) or float("inf")
+    except InvalidError:
+        raise ArgumentTypeError(f'"{text}" is not seconds, or a time such as 2h') from None

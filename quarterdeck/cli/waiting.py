@@ -1,0 +1,40 @@
+"""Waiting for a job to end, for `qdeck wait` and `qdeck submit --wait`."""
+
+from __future__ import annotations
+
+import time
+
+from quarterdeck.cli import exits
+from quarterdeck.cli.connection import ask_patiently
+from quarterdeck.engine.api.backend import Backend
+from quarterdeck.engine.api.requests import Describe, Watch
+from quarterdeck.engine.api.views import JobRow, JobState
+
+_WATCH_S = 10.0
+_LEAST_PAUSE_S = 0.05
+"""On a busy cluster every Watch is answered at once."""
+
+
+def wait_for_job(backend: Backend, job_id: str, deadline: float = float("inf")) -> JobRow:
+    """The job once it has ended, or TimeoutError after the monotonic deadline."""
+    watch = Watch()
+    while True:
+        # The version is read first, so that no change can fall between the two requests.
+        version = ask_patiently(backend, watch, deadline).version
+        job = ask_patiently(backend, Describe(job_id), deadline).row
+        if job.state.ended:
+            return job
+        if (left_s := deadline - time.monotonic()) <= 0:
+            raise TimeoutError
+        time.sleep(_LEAST_PAUSE_S)
+        watch = Watch(version, min(left_s, _WATCH_S))
+
+
+def exit_code(job: JobRow) -> int:
+    """Never 0 for a job that was ended for it, though its script caught the signal and exited 0."""
+    return exits.OK if job.state is JobState.COMPLETED else job.exit_code or exits.FAILED
+
+
+def how_it_ended(job: JobRow) -> str:
+    code = f" with exit code {job.exit_code}" if job.exit_code else ""
+    return f"job {job.id} ended as {job.state}{code}"
