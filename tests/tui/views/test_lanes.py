@@ -1,0 +1,57 @@
+import re
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from quarterdeck.engine.api.views import Bar, BarKind
+from quarterdeck.tui.views.lanes import LOOKS, Scale, draw_axis, draw_track, pack
+
+SCALE = Scale(now=10_000, cell_s=60, now_cell=20, width=100)
+
+
+def bar(job, kind, start_min, end_min, **more):
+    return Bar(job, "", kind, SCALE.now + 60 * start_min, SCALE.now + 60 * end_min, 0.5, **more)
+
+
+def drawn(*bars, most=3, scale=SCALE):
+    return [draw_track(track, scale).plain for track in pack(bars, scale, most)]
+
+
+def test_the_kinds_are_told_apart_without_colour():
+    (line,) = drawn(
+        bar("11", BarKind.ENDED, -20, -8),
+        bar("12", BarKind.RUNNING, -8, 15),
+        bar("13", BarKind.PLANNED, 15, 30, backfilled=True),
+        bar("14", BarKind.RESERVED, 30, 45),
+        bar("15", BarKind.PLANNED, 45, 60, end_is_estimate=True),
+    )
+    looks = ("ended", "running", "backfilled", "reserved", "planned")
+    assert len({LOOKS[look][0] for look in looks}) == len(looks)
+    for job, look in zip(("11", "12", "13", "14", "15~"), looks, strict=True):
+        assert f" {job} {LOOKS[look][0]}" in line
+    assert line[SCALE.now_cell] == "│"
+
+
+def test_jobs_that_share_a_node_get_a_line_each_and_the_rest_are_counted():
+    bars = [bar(str(job), BarKind.RUNNING, -5, 30) for job in range(21, 26)]
+    labels = [re.search(r"\d+( \+\d+)?", line)[0] for line in drawn(*bars)]
+    assert labels == ["21", "22", "23 +2"]
+
+
+def test_a_job_shorter_than_a_cell_still_shows():
+    blink = Bar("7", "", BarKind.ENDED, SCALE.now - 1, SCALE.now - 1, 1.0)
+    assert drawn(blink)[0][SCALE.now_cell - 1] != " "
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from(BarKind), st.integers(-200, 200), st.integers(0, 200))),
+    st.integers(-50, 150),
+    st.integers(1, 120),
+)
+def test_every_line_is_as_wide_as_the_scale_and_no_id_is_cut(spans, now_cell, width):
+    scale = Scale(SCALE.now, 60, now_cell, width)
+    bars = [bar("4182", kind, start, start + length) for kind, start, length in spans]
+    assert draw_axis(scale).cell_len == width
+    for line in drawn(*bars, scale=scale):
+        assert len(line) == width
+        assert not re.search(r"\d", re.sub(r"\+\d+?(?=4182|\D|$)|4182", "", line))

@@ -1,0 +1,132 @@
+"""How values are worded and drawn. Users' text becomes Text here, and never markup."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from typing import TypeGuard, TypeVar
+
+from rich.style import Style
+from rich.text import Text
+
+from quarterdeck.engine.api.text import visible
+from quarterdeck.engine.api.views import JobRow, JobState, NodeState
+from quarterdeck.tui.theme import HEAT_STEPS
+
+Number = TypeVar("Number", int, float)
+
+_JOB_MARKS = {
+    JobState.PENDING: ("○", "warn"),
+    JobState.RUNNING: ("●", "good"),
+    JobState.COMPLETING: ("◐", "good"),
+    JobState.COMPLETED: ("✓", "muted"),
+    JobState.FAILED: ("✗", "bad"),
+    JobState.CANCELLED: ("⊘", "muted"),
+    JobState.TIMEOUT: ("✗", "bad"),
+    JobState.NODE_FAIL: ("✗", "bad"),
+}
+NODE_MARKS = {
+    NodeState.IDLE: ("○", "good"),
+    NodeState.MIXED: ("◐", "info"),
+    NodeState.ALLOCATED: ("●", "accent"),
+    NodeState.DRAINING: ("⊘", "warn"),
+    NodeState.DRAINED: ("⊘", "warn"),
+    NodeState.CONNECTING: ("◌", "muted"),
+    NodeState.UNREACHABLE: ("✗", "bad"),
+    NodeState.NEEDS_LOGIN: ("✗", "bad"),
+}
+
+
+def dash() -> Text:
+    return Text("–", "muted")
+
+
+def plain(text: str | None, style: str = "") -> Text:
+    return Text(visible(text), style) if text else dash()
+
+
+def sentence(text: str) -> str:
+    """Errors and outcomes start in lower case. A path or a name such as gpu03 must stay so."""
+    return text[0].upper() + text[1:] if text.split(" ")[0].isalpha() else text
+
+
+def known(value: Number | None) -> TypeGuard[Number]:
+    return value is not None and math.isfinite(value)
+
+
+def reading(value: Number | None, word: Callable[[Number], str], style: str = "") -> Text:
+    return Text(word(value), style) if known(value) else dash()
+
+
+def watts(power_w: float) -> str:
+    return f"{power_w / 1000:,.1f} kW" if power_w >= 1000 else f"{power_w:.0f} W"
+
+
+def heat(fraction: float) -> str:
+    return f"heat{max(0, min(HEAT_STEPS - 1, int(fraction * HEAT_STEPS)))}"
+
+
+def temperature(celsius: float | None) -> Text:
+    return Text(f"{celsius:.0f}°C", heat((celsius - 50) / 40)) if known(celsius) else dash()
+
+
+def meter(part: float | None, whole: float | None, width: int, colour: str = "") -> Text:
+    """A gauge in one colour, or else from cool to hot. For an unknown it is blank, not empty."""
+    if not (known(part) and known(whole) and whole > 0):
+        return Text(" " * width)
+    filled = max(part > 0, min(width, round(width * part / whole)))
+    lit = (("■", colour or heat((cell + 0.5) / width)) for cell in range(filled))
+    return Text.assemble(*lit, ("·" * (width - filled), "border"))
+
+
+def gauge(part: float | None, whole: float | None, words: str, colour: str = "") -> Text:
+    if not (known(part) and known(whole) and whole > 0):
+        return dash()
+    return Text.assemble(meter(part, whole, 6, colour), " ", words)
+
+
+def is_held(job: JobRow) -> bool:
+    return job.state is JobState.PENDING and (job.reason or "").startswith("JobHeld")
+
+
+def job_state(job: JobRow) -> Text:
+    if is_held(job):
+        return Text("◇ held", "special")
+    mark, colour = _JOB_MARKS[job.state]
+    return Text(f"{mark} {job.state.lower().replace('_', ' ')}", colour)
+
+
+def node_state(state: NodeState) -> Text:
+    mark, colour = NODE_MARKS[state]
+    return Text(f"{mark} {state.replace('_', ' ')}", colour)
+
+
+def joined(parts: Iterable[Text | str | None], between: str = " · ") -> Text:
+    """The parts that aren't empty. A string must be our own words."""
+    texts = (Text(part) if isinstance(part, str) else part for part in parts if part)
+    return Text().join(_interleave(texts, Text(between, "muted")))
+
+
+def _interleave(texts: Iterable[Text], between: Text) -> list[Text]:
+    return [piece for text in texts for piece in (between, text)][1:]
+
+
+def fit(text: Text, width: int, *, right: bool = False) -> Text:
+    """Exactly so many cells, whatever the characters' widths."""
+    if width <= 0:
+        return Text()
+    fitted = Text.assemble(text)
+    fitted.truncate(width, overflow="ellipsis")
+    padding = " " * (width - fitted.cell_len)
+    return Text.assemble(padding, fitted) if right else Text.assemble(fitted, padding)
+
+
+def spread(left: Text, right: Text, width: int) -> Text:
+    """One at each end of a line. The left one gives way."""
+    return Text.assemble(fit(left, width - right.cell_len), right)
+
+
+def clickable(text: Text, action: str) -> Text:
+    linked = Text.assemble(text)
+    linked.stylize(Style.from_meta({"action": action}))
+    return linked

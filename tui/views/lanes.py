@@ -1,0 +1,168 @@
+"""Drawing a node's jobs as bars against time."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from rich.text import Text
+
+from quarterdeck.engine.api.text import visible
+from quarterdeck.engine.api.views import Bar, BarKind
+from quarterdeck.tui.cells import joined
+
+LOOKS = {
+    "ended": ("·", "muted"),
+    "running": ("█", "good"),
+    "backfilled": ("▞", "info"),
+    "reserved": ("▒", "warn"),
+    "planned": ("░", "special"),
+}
+ESTIMATE = "~"
+_PRECEDENCE = (BarKind.RESERVED, BarKind.RUNNING, BarKind.PLANNED, BarKind.ENDED)
+_TICK_STEPS_S = (60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400, 172800)
+
+Track = list[list[Bar]]
+"""One line of a lane: for each cell, the bars in it, of which the first is drawn."""
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Cells against time. The line for now has a cell of its own, between the past and the plan."""
+
+    now: int
+    cell_s: int
+    now_cell: int
+    """It may be outside the width."""
+    width: int
+
+    def cell(self, when: int) -> int:
+        return self.now_cell + round((when - self.now) / self.cell_s) + (when > self.now)
+
+    def cells(self, bar: Bar) -> range:
+        """Those in view. However short it is, a bar gets one, on its own side of now."""
+        first, end = self.cell(bar.start), self.cell(bar.end)
+        if bar.kind is BarKind.ENDED:
+            end = min(end, self.now_cell)
+            first = min(first, end - 1)
+        elif bar.kind is BarKind.RUNNING:
+            first, end = min(first, self.now_cell), max(end, self.now_cell + 2)
+        else:
+            first = max(first, self.now_cell + 1)
+        return range(max(0, first), min(self.width, max(end, first + 1)))
+
+
+def look_of(bar: Bar) -> str:
+    return "backfilled" if bar.backfilled and bar.kind is not BarKind.ENDED else bar.kind.value
+
+
+def pack(bars: Sequence[Bar], scale: Scale, most: int) -> list[Track]:
+    """Jobs that share the node get a line each. Past `most` lines, the rest share the last."""
+    tracks: list[Track] = [[[] for _ in range(scale.width)]]
+    taken = [0]
+    for bar in sorted(bars, key=lambda bar: (_PRECEDENCE.index(bar.kind), bar.start, -bar.share)):
+        if not (cells := scale.cells(bar)):
+            continue
+        mask = (1 << cells.stop) - (1 << cells.start)
+        line = next((line for line, used in enumerate(taken) if not used & mask), len(taken))
+        line = min(line, most - 1)
+        if line == len(tracks):
+            tracks.append([[] for _ in range(scale.width)])
+            taken.append(0)
+        taken[line] |= mask
+        for cell in cells:
+            tracks[line][cell].append(bar)
+    return tracks
+
+
+def draw_track(track: Track, scale: Scale) -> Text:
+    line = Text()
+    position = 0
+    for bar, group in groupby(track, key=lambda bars: bars[0] if bars else None):
+        run = list(group)
+        now_at = scale.now_cell - position
+        if bar is None:
+            line.append(" " * len(run))
+        else:
+            ends_here = position + len(run) == scale.cells(bar).stop < scale.width
+            line.append(_draw_bar(bar, len(run), max(map(len, run)) - 1, now_at, ends_here))
+        position += len(run)
+    if 0 <= (at := scale.now_cell) < scale.width:
+        behind = track[at]
+        style = f"text on {LOOKS[look_of(behind[0])][1]}.tint" if behind else "text"
+        return Text.assemble(line[:at], ("│", style), line[at + 1 :])
+    return line
+
+
+def _draw_bar(bar: Bar, length: int, hidden: int, now_at: int, ends_here: bool) -> Text:
+    look = look_of(bar)
+    pattern, colour = LOOKS[look]
+    solid = look == "running"
+    fill = f"{colour}.soft on {colour}.tint"
+    ink = f"bold {colour} on {colour}.tint" if look != "ended" else f"{colour} on {colour}.tint"
+    ink = f"background on {colour}.soft" if solid else ink
+    cells = [(pattern, fill)] * length
+    if ends_here and length > 1:
+        # The end leaves a notch, so that two jobs in a row don't read as one.
+        cells[-1] = (ESTIMATE, colour) if bar.end_is_estimate else ("▌", f"{colour}.soft")
+        if not (solid or bar.end_is_estimate):
+            cells[-1] = ("▌", f"{colour}.tint")
+    sides = [range(length - ends_here)]
+    if 0 <= now_at < length:
+        sides = [range(now_at + 1, length - ends_here), range(now_at)]
+    side = max(sides, key=len)
+    label = _label(bar, hidden, len(side))
+    start = side.start + min(1, len(side) - len(label))
+    cells[start : start + len(label)] = [(character, ink) for character in label]
+    runs = groupby(cells, key=lambda cell: cell[1])
+    return Text.assemble(*(("".join(cell[0] for cell in run), style) for style, run in runs))
+
+
+def _label(bar: Bar, hidden: int, room: int) -> str:
+    """The longest that fits. An id is never cut, since part of one is another job's."""
+    job = bar.job + (ESTIMATE if bar.end_is_estimate else "")
+    more = f" +{hidden}" if hidden else ""
+    name = visible(bar.name)
+    named = [f" {job} {name}{more} "] if name and name.isascii() else []
+    choices = (*named, f" {job}{more} ", f"{job}{more}", more.strip() or bar.job, "")
+    return next(label for label in choices if len(label) <= room)
+
+
+def draw_axis(scale: Scale) -> Text:
+    """Round times, each starting at its own cell."""
+    step_s = next((s for s in _TICK_STEPS_S if s >= 9 * scale.cell_s), _TICK_STEPS_S[-1])
+    zone_s = time.localtime(scale.now).tm_gmtoff
+    first = scale.now - scale.now_cell * scale.cell_s
+    axis = Text(" " * scale.width)
+
+    def put(cell: int, words: str, style: str) -> None:
+        nonlocal axis
+        end = cell + len(words)
+        if cell >= 0 and end <= scale.width and axis.plain[max(0, cell - 1) : end + 1].isspace():
+            axis = Text.assemble(axis[:cell], (words, style), axis[end:])
+
+    put(scale.now_cell - 1, "now", "bold")
+    start = first - (first + zone_s) % step_s
+    for when in range(start, first + scale.width * scale.cell_s, step_s):
+        local = time.localtime(when)
+        midnight = (local.tm_hour, local.tm_min) == (0, 0)
+        words = time.strftime("▏%a %d" if midnight else "▏%H:%M", local)
+        put(scale.cell(when), words, "accent" if midnight else "muted")
+    return axis
+
+
+def swatch(look: str, length: int = 2) -> Text:
+    pattern, colour = LOOKS[look]
+    return Text(pattern * length, f"{colour}.soft on {colour}.tint")
+
+
+def legend(width: int) -> Text:
+    keys = [
+        Text.assemble(swatch(look, 2 if width > 90 else 1), (f" {look}", "muted")) for look in LOOKS
+    ]
+    keys.append(Text.assemble(ESTIMATE, (" estimate", "muted")))
+    if width > 100:
+        keys.append(Text.assemble("+2", (" more jobs behind", "muted")))
+    return joined(keys, "  ")

@@ -1,0 +1,140 @@
+"""The lines around the views: the header, the tabs, the banner and the footer."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Sequence
+
+from rich.text import Text
+
+from quarterdeck.engine.api.views import Summary
+from quarterdeck.tui.actions import ACTIONS, Action, key_of
+from quarterdeck.tui.cells import clickable, fit, joined, meter, plain, reading, spread, watts
+from quarterdeck.tui.widgets.canvas import Canvas, wrap
+
+
+def _what_fits(ranked: Sequence[tuple[int, Text]], width: int, between: str) -> Text:
+    """The parts in their order, less those of the highest rank until the rest fit."""
+    kept = [(rank, text) for rank, text in ranked if text]
+    while len(kept) > 1 and joined((text for _, text in kept), between).cell_len > width:
+        del kept[max(range(len(kept)), key=lambda index: (kept[index][0], index))]
+    return joined((text for _, text in kept), between)
+
+
+class Header(Canvas):
+    def draw(self, width: int, height: int) -> Iterable[Text]:
+        brand = Text("Quarterdeck", "bold accent")
+        if (summary := self.app.summary) is None:
+            return [Text.assemble(" ", brand)]
+        mark = Text(" SIMULATED ", "bold reverse special") if summary.pace else Text()
+        name = plain(summary.cluster, "bold")
+        name.truncate(20, overflow="ellipsis")
+        parts = [(2, brand), (0, name), *_figures(summary, 10 if width >= 110 else 5)]
+        between = "   " if width >= 100 else "  "
+        left = _what_fits(parts, width - mark.cell_len - 2, between)
+        return [spread(Text.assemble(" ", left), mark, width)]
+
+
+def _figures(summary: Summary, gauge_width: int) -> list[tuple[int, Text]]:
+    def labelled(label: str, *parts: Text | str) -> Text:
+        return Text.assemble((f"{label} ", "muted"), *parts)
+
+    all_up = summary.nodes_up == summary.nodes
+    nodes = Text(f"{summary.nodes_up}/{summary.nodes}", "" if all_up else "warn")
+    share = summary.cpus_allocated / summary.cpus if summary.cpus else None
+    cpu = meter(share, 1, gauge_width) + Text(" ") if share is not None else Text()
+    gpu = meter(summary.gpus_allocated, summary.gpus, gauge_width, "info") + Text(" ")
+    gpus = labelled(
+        "gpu", gpu if gauge_width > 5 else "", f"{summary.gpus_allocated}/{summary.gpus}"
+    )
+    power = reading(summary.power_w, watts)
+    alerts = Text(f"▲ {len(summary.alerts)}", "bold bad")
+    return [
+        (1, labelled("nodes", nodes)),
+        (1, labelled("cpu", cpu, reading(share, "{:.0%}".format))),
+        (1, gpus if summary.gpus else Text()),
+        (1, labelled("power", power) if gauge_width > 5 or summary.power_w is None else power),
+        (0, clickable(alerts, "alerts") if summary.alerts else Text()),
+    ]
+
+
+class Tabs(Canvas):
+    def __init__(self, titles: dict[str, str]) -> None:
+        super().__init__()
+        self._titles = titles
+        self.current = next(iter(titles))
+
+    def draw(self, width: int, height: int) -> Iterable[Text]:
+        tabs = Text(" ")
+        for name, title in self._titles.items():
+            if name == self.current:
+                tab = Text(f" {key_of(name)} {title} ", "bold reverse accent")
+            else:
+                words = f"{title} " if width >= 56 else ""
+                tab = Text.assemble((f" {key_of(name)} ", "accent"), (words, "muted"))
+            tabs.append(clickable(tab, name))
+        room = width - tabs.cell_len - 2
+        clock = _what_fits(self._clock(), room, "  ")
+        return [spread(tabs, clock + Text(" ") if clock.cell_len <= room else Text(), width)]
+
+    def _clock(self) -> list[tuple[int, Text]]:
+        if (summary := self.app.summary) is None:
+            return []
+        now = Text(time.strftime("%a %H:%M", time.localtime(summary.now)), "muted")
+        if (pace := summary.pace) is None:
+            return [(0, now)]
+        speed = Text("paused", "bold warn") if pace.paused else Text(f"▶ {pace.speed}×", "special")
+        pause = hint("pause", "run" if pace.paused else "")
+        keys = joined((pause, hint("slower"), hint("faster")), "  ")
+        return [(2, keys), (1, now), (0, clickable(speed, "pause"))]
+
+
+class Banner(Canvas):
+    """Says that the engine is lost, for as long as it is."""
+
+    _message = ""
+
+    def show(self, message: str) -> None:
+        if not (message or self._message):
+            return
+        self._message = message
+        self.display = bool(message)
+        self.styles.height = min(3, len(self._lines(self.app.size.width)))
+        self.redraw()
+
+    def _lines(self, width: int) -> list[Text]:
+        return wrap(plain(self._message), width - 2)
+
+    def draw(self, width: int, height: int) -> Iterable[Text]:
+        for line in self._lines(width):
+            yield Text.assemble(" ", fit(line, width - 1), style="bold reverse bad")
+
+
+def hint(name: str, word: str = "") -> Text:
+    """An action's key and its word, to read or to click."""
+    words = Text.assemble((key_of(name), "bold accent"), f" {word or ACTIONS[name].hint}")
+    return clickable(words, name)
+
+
+class Footer(Canvas):
+    """The keys that work now. Those that lead to the others are the last to be left out."""
+
+    _KEPT = ("help", "quit", "filter", "back", "close", "accept", "submit")
+    _IN_THE_TABS = ("pause", "faster", "slower")
+    _shown: tuple[Action, ...] = ()
+
+    def show(self, offers: Iterable[Action]) -> None:
+        shown = tuple(a for a in offers if a.hint and a.name not in self._IN_THE_TABS)
+        if shown != self._shown:
+            self._shown = shown
+            self.redraw()
+
+    def draw(self, width: int, height: int) -> Iterable[Text]:
+        hints = [
+            (
+                self._KEPT.index(action.name) if action.name in self._KEPT else len(self._KEPT),
+                hint(action.name),
+            )
+            for action in self._shown
+        ]
+        return [Text.assemble(" ", _what_fits(hints, width - 2, "  "))]

@@ -1,0 +1,156 @@
+"""Widgets on Textual's Line API that draw themselves as lines of Text, in the theme's colours."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from rich.console import Console
+from rich.style import Style
+from rich.text import Span, Text
+from textual import events
+from textual.geometry import Size
+from textual.strip import Strip
+from textual.widget import Widget
+
+from quarterdeck.tui.cells import fit
+from quarterdeck.tui.shell import Shell
+from quarterdeck.tui.theme import Theme
+
+_CONSOLE = Console()
+
+
+def wrap(text: Text, width: int) -> list[Text]:
+    return list(text.wrap(_CONSOLE, max(2, width), overflow="fold"))
+
+
+def centred(lines: Iterable[Text], width: int, height: int) -> list[Text]:
+    wrapped = [part for line in lines for part in wrap(line, min(width, 72))]
+    above = [Text()] * ((height - len(wrapped)) // 2)
+    return above + [Text.assemble(" " * ((width - line.cell_len) // 2), line) for line in wrapped]
+
+
+@lru_cache(maxsize=1024)
+def _resolve(theme: Theme, style: str | Style) -> Style:
+    return theme.style(style)
+
+
+class Canvas(Widget):
+    app: Shell
+
+    def __init__(self, *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._strips: list[Strip] = []
+        self._drawn_for: tuple[Size, Style, Theme] | None = None
+
+    def draw(self, width: int, height: int) -> Iterable[Text]:
+        raise NotImplementedError
+
+    def redraw(self) -> None:
+        self._drawn_for = None
+        self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        size, paper, theme = occasion = (self.size, self.rich_style, self.app.colours)
+        if self._drawn_for != occasion:
+            self._drawn_for = occasion
+            self._strips = [self._paint(line, paper, theme) for line in self.draw(*size)]
+        strip = self._strips[y] if y < len(self._strips) else Strip([])
+        return strip.adjust_cell_length(size.width, paper)
+
+    def _paint(self, line: Text, paper: Style, theme: Theme) -> Strip:
+        spans = [Span(0, len(line), paper + _resolve(theme, line.style))]
+        spans += [Span(start, end, _resolve(theme, style)) for start, end, style in line.spans]
+        return Strip(Text(line.plain, spans=spans).render(_CONSOLE))
+
+    def on_click(self, event: events.Click) -> None:
+        if action := event.style.meta.get("action"):
+            self.app.perform_soon(action)
+
+
+class Panel(Canvas):
+    """A canvas in a frame, which carries a title, a status, a footnote and a scroll bar."""
+
+    edge = "border"
+
+    def body(self, width: int, height: int) -> Sequence[Text]:
+        raise NotImplementedError
+
+    def title(self) -> Text:
+        return Text()
+
+    def status(self) -> Text:
+        return Text()
+
+    def footnote(self) -> Text:
+        return Text()
+
+    def extent(self) -> tuple[int, int, int]:
+        """For the scroll bar: the first item shown, how many are shown, and how many there are."""
+        return 0, 0, 0
+
+    @property
+    def inner(self) -> Size:
+        return Size(max(1, self.size.width - 4), max(1, self.size.height - 2))
+
+    def draw(self, width: int, height: int) -> Iterable[Text]:
+        inner = self.inner
+        lines = self.body(*inner)
+        thumb = _thumb(*self.extent(), inner.height)
+        yield self._rule("╭", self.title(), self.status(), "╮", width)
+        for y in range(inner.height):
+            line = lines[y] if y < len(lines) else Text()
+            # The margins take the line's style, so that a selected row reaches the frame.
+            padded = Text.assemble(" ", fit(line, inner.width), " ", style=line.style)
+            right = ("┃", "muted") if y in thumb else ("│", self.edge)
+            yield Text.assemble(("│", self.edge), padded, right)
+        yield self._rule("╰", self.footnote(), Text(), "╯", width)
+
+    def _rule(self, first: str, left: Text, right: Text, last: str, width: int) -> Text:
+        room = width - 4
+        left = Text.assemble(" ", fit(left, min(left.cell_len, room - 2)), " ") if left else left
+        right_width = min(right.cell_len, room - left.cell_len - 3)
+        shown = right and right_width >= min(right.cell_len, 8)
+        right = Text.assemble(" ", fit(right, right_width), " ") if shown else Text()
+        fill = "─" * (room - left.cell_len - right.cell_len)
+        edge = self.edge
+        return Text.assemble((f"{first}─", edge), left, (fill, edge), right, (f"─{last}", edge))
+
+
+def _thumb(first: int, shown: int, total: int, height: int) -> range:
+    if shown >= total:
+        return range(0)
+    length = max(1, height * shown // total)
+    start = round((height - length) * min(1, first / (total - shown)))
+    return range(start, start + length)
+
+
+class Scrolling(Panel):
+    """A panel that the keys and the wheel move through."""
+
+    def move(self, steps: int) -> None:
+        raise NotImplementedError
+
+    def do_down(self) -> None:
+        self.move(1)
+
+    def do_up(self) -> None:
+        self.move(-1)
+
+    def do_page_down(self) -> None:
+        self.move(max(1, self.extent()[1]))
+
+    def do_page_up(self) -> None:
+        self.move(-max(1, self.extent()[1]))
+
+    def do_top(self) -> None:
+        self.move(-self.extent()[2])
+
+    def do_bottom(self) -> None:
+        self.move(self.extent()[2])
+
+    def on_mouse_scroll_down(self) -> None:
+        self.move(3)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.move(-3)
