@@ -1,0 +1,66 @@
+"""Simulated users: when they submit, and how their jobs really fare."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Mapping
+from functools import partial
+
+from quarterdeck.agents.messages import Launch
+from quarterdeck.engine.api.requests import Submit
+from quarterdeck.engine.api.spec import JobSpec
+from quarterdeck.engine.sim.node import Fate
+from quarterdeck.engine.sim.workload_file import Stream
+from quarterdeck.engine.sim.world import World
+
+_ASSUMED_LIMIT_S = 600
+"""Stands in for the limit of a job that has none."""
+
+
+class Workload:
+    def __init__(self, specs: Mapping[Stream, JobSpec], seed: int) -> None:
+        self._specs, self._seed = specs, seed
+        self._by_script = {spec.script: stream for stream, spec in specs.items()}
+        self._rng = random.Random(f"{seed} arrivals")
+        self._active: dict[Stream, list[int]] = {stream: [] for stream in specs}
+
+    def stream_of(self, script: str) -> Stream | None:
+        """None for a script of the viewer's own."""
+        return self._by_script.get(script)
+
+    def fate(self, launch: Launch) -> Fate:
+        rng = random.Random(f"{self._seed} attempt {launch.attempt}")
+        stream, limit_s = self.stream_of(launch.script), launch.limit_s or _ASSUMED_LIMIT_S
+        if stream is None:
+            return Fate(round(limit_s * rng.uniform(0.5, 0.9)))
+        run_s = limit_s * rng.uniform(stream.run_percent.least, stream.run_percent.most) / 100
+        if rng.uniform(0, 100) < stream.fail_percent:
+            return Fate(round(run_s * rng.uniform(0.05, 0.6)), exit_code=1)
+        return Fate(round(run_s), stop_s=1)
+
+    def begin(self, world: World) -> None:
+        """Fill the cluster at once, since arrivals alone would take a day to."""
+        backlog = [stream for stream in self._specs for _ in range(-(-stream.at_most * 2 // 3))]
+        self._rng.shuffle(backlog)
+        for stream in backlog:
+            world.at(world.now, partial(self._submit, world, stream))
+        for stream in self._specs:
+            self._await_next(world, stream)
+
+    def _await_next(self, world: World, stream: Stream) -> None:
+        def arrive() -> None:
+            self._submit(world, stream)
+            self._await_next(world, stream)
+
+        world.at(world.now + round(self._rng.expovariate(1 / stream.every)), arrive)
+
+    def _submit(self, world: World, stream: Stream) -> None:
+        # Users hold back when their jobs pile up. So the offered load can exceed what the cluster
+        # has, which keeps it busy, while the queue stays bounded.
+        active = self._active[stream]
+        active[:] = [job for job in active if job in world.engine.state.jobs]
+        if len(active) < stream.at_most:
+            spec, user = self._specs[stream], self._rng.choice(stream.users)
+            name = self._rng.choice(stream.names or (spec.name,))
+            spec = spec.replace(name=name, submit_dir=f"/home/{user}/{name}")
+            active.append(int(world.ask(Submit(spec), user).id))
