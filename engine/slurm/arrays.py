@@ -16,8 +16,8 @@ _REMEDY = "write indices such as 0-99, 1,5,9 or 0-99:2, then %10 to run ten at a
 
 def parse_array(text: str) -> ArraySpec:
     """An index that is given twice counts once, as in Slurm."""
-    indices, _, throttle = re.sub(r"[\[\]]", "", text).partition("%")
-    items = [item for item in map(str.strip, indices.split(",")) if item]
+    indices, _, throttle = text.strip().removeprefix("[").removesuffix("]").partition("%")
+    items = [item for item in map(str.strip, indices.removesuffix("]").split(",")) if item]
     if not items or not re.fullmatch("[0-9]{0,9}", throttle.strip()):
         raise InvalidError(f"{quoted(text)} is not an array", _REMEDY)
     if len(items) > limits.ARRAY_RANGES:

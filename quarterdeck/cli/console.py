@@ -26,7 +26,7 @@ def open_console() -> int:
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "name", metavar="NAME", nargs="?", default="university", help="a sample (%(default)s)"
+        "name", metavar="NAME", nargs="?", default="university", help="a sample (university)"
     )
     parser.add_argument("-l", "--list", action="store_true", help="list the samples")
     add_json(parser)

@@ -126,7 +126,7 @@ def _fields(detail: JobDetail) -> list[tuple[str, str | None]]:
         ("State", f"{job.state} ({job.reason})" if job.reason else job.state),
         ("Exit code", None if job.exit_code is None else str(job.exit_code)),
         ("Message", detail.message),
-        ("Array", job.array and f"{job.array.indices}: {_progress(job.array)}"),
+        ("Array", f"{job.array.indices}: {_progress(job.array)}" if job.array else None),
         ("Partition", job.partition),
         ("Account", detail.account),
         ("Asks", job.asks),

@@ -24,7 +24,7 @@ class Parser(argparse.ArgumentParser):
         word = unknown[0].partition("=")[0]
         if word.startswith("--") and (close := nearest(word, self._option_string_actions)):
             raise InvalidError(f"{self.prog} has no option {word}", f"did you mean {close}?")
-        self.error(f'"{unknown[0]}" is not expected')
+        raise InvalidError(f'"{unknown[0]}" is not expected', f"see `{self.prog} --help`")
 
     def error(self, message: str) -> NoReturn:
         raise InvalidError(message, f"see `{self.prog} --help`")

@@ -30,8 +30,8 @@ def configure(parser: ArgumentParser) -> None:
         parser,
         "12 && echo done",
         "12 13 --timeout 10m",
-        notes="It exits with 0 if every job COMPLETED. Otherwise it exits with the highest of their\n"
-        "exit codes, counting 1 for a job that has none, or with 124 after the timeout.\n"
+        notes="It exits with 0 if every job COMPLETED. Otherwise it exits with the highest of\n"
+        "their exit codes, counting 1 for a job that has none, or with 124 after the timeout.\n"
         "It goes on waiting while the engine restarts or is down.",
     )
 
