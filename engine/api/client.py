@@ -8,7 +8,7 @@ import socket
 import time
 
 from quarterdeck.engine.api.envelope import PROTOCOL, Call, Failure
-from quarterdeck.engine.api.errors import ERRORS, InvalidError, QuarterdeckError, UnavailableError
+from quarterdeck.engine.api.errors import InvalidError, UnavailableError
 from quarterdeck.engine.api.home import Home
 from quarterdeck.engine.api.requests import Backup, Reply, Request, Shutdown, Submit, Watch
 from quarterdeck.wire.codec import WireError
@@ -46,7 +46,7 @@ class EngineClient:
             raise InvalidError(f"the request is too large: {error}", "send less at once") from None
         reply = self._deliver(data, request)
         if isinstance(reply, Failure):
-            raise ERRORS.get(reply.kind, QuarterdeckError)(reply.cause, reply.remedy)
+            raise reply.error()
         assert isinstance(reply, request.reply_type())
         return reply
 

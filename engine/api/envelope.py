@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from quarterdeck.engine.api.errors import ERRORS, QuarterdeckError
 from quarterdeck.wire.record import Record
 
 PROTOCOL = 1
@@ -19,3 +20,11 @@ class Failure(Record):
     kind: str
     cause: str
     remedy: str
+
+    @classmethod
+    def of(cls, error: QuarterdeckError) -> Failure:
+        kind = next(each.__name__ for each in type(error).__mro__ if each.__name__ in ERRORS)
+        return cls(kind, error.cause, error.remedy)
+
+    def error(self) -> QuarterdeckError:
+        return ERRORS.get(self.kind, QuarterdeckError)(self.cause, self.remedy)

@@ -214,3 +214,10 @@ class Upload(Request[Uploaded]):
     offset: int
     data: bytes
     last: bool
+
+
+def _leaves(kind: type) -> list[type]:
+    return [leaf for each in kind.__subclasses__() for leaf in _leaves(each)] or [kind]
+
+
+REQUESTS = tuple(_leaves(Request))

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 from quarterdeck.engine.api.envelope import Failure
-from quarterdeck.engine.api.errors import ERRORS, QuarterdeckError, UnavailableError
+from quarterdeck.engine.api.errors import UnavailableError
 from quarterdeck.engine.api.home import Home
 from quarterdeck.wire import codec
 
@@ -16,7 +16,14 @@ def start_engine(home: Home, *, take_over: bool = False) -> None:
 
     Of several that start at once, all but one find the lock taken and leave quietly.
     """
-    command = [sys.executable, "-m", "quarterdeck.engine.runtime", home.config_dir, home.state_dir]
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "quarterdeck.engine.runtime",
+        home.config_dir,
+        home.state_dir,
+    ]
     # The daemon forks, and closes its standard output and error once it listens.
     started = subprocess.run(
         [*command, *(["--take-over"] if take_over else [])],
@@ -26,8 +33,7 @@ def start_engine(home: Home, *, take_over: bool = False) -> None:
         start_new_session=True,
     )
     if started.stdout:
-        failure = codec.loads(Failure, started.stdout)
-        raise ERRORS.get(failure.kind, QuarterdeckError)(failure.cause, failure.remedy)
+        raise codec.loads(Failure, started.stdout).error()
     if b"Traceback" in started.stderr:
         last_line = started.stderr.decode(errors="replace").strip().splitlines()[-1]
         raise UnavailableError(f"the engine could not start: {last_line}", "reinstall Quarterdeck")

@@ -1,0 +1,40 @@
+"""What the engine knows of its link to one node. None of it is stored."""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+from msgspec import Struct, field
+
+from quarterdeck.agents.messages import Inventory, Sample, ToAgent
+
+
+class Link(Protocol):
+    def send(self, message: ToAgent) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Contact(Struct):
+    since_s: float
+    """When, on the steady clock, the node last came into reach or left it."""
+    link: Link | None = None
+    held: set[int] | None = None
+    """What the agent held at its Welcome. None until then."""
+    synced: bool = False
+    """The agent has been told again all that is unsettled, so news can go straight to it."""
+    strays: set[int] = field(default_factory=set)
+    """Attempts that the engine has given up, which must end before the node gets new work."""
+    acks: list[int] = field(default_factory=list)
+    fault: str | None = None
+    needs_login: bool = False
+    inventory: Inventory | None = None
+    sample: Sample | None = None
+
+    @property
+    def in_reach(self) -> bool:
+        return self.held is not None
+
+    @property
+    def ready(self) -> bool:
+        return self.synced and not self.strays

@@ -1,0 +1,66 @@
+"""The engine's parts, wired together.
+
+Whoever drives it passes in commands (`commands`), news of the nodes (`links`) and the passing of
+time (`tick`), and calls `flush` after any number of those. Nothing leaves before the flush.
+"""
+
+from __future__ import annotations
+
+from quarterdeck.engine.control.clock import Clock
+from quarterdeck.engine.control.commands import Commands
+from quarterdeck.engine.control.links import Links
+from quarterdeck.engine.control.overdue import Overdue
+from quarterdeck.engine.control.power import PowerLog
+from quarterdeck.engine.control.recorder import Recorder
+from quarterdeck.engine.control.scheduler import Scheduler
+from quarterdeck.engine.core.cluster import Cluster
+from quarterdeck.engine.core.facts import Configured
+from quarterdeck.engine.core.state import State
+from quarterdeck.engine.core.story import Note
+from quarterdeck.engine.store.store import Store
+
+
+class Engine:
+    def __init__(self, store: Store, cluster: Cluster, clock: Clock) -> None:
+        self.store, self.clock = store, clock
+        store.begin_epoch()
+        self.recorder = recorder = Recorder(store)
+        recorder.note(Note(clock.now(), "engine started"))
+        if cluster != recorder.state.cluster or len(cluster.nodes) != len(recorder.state.nodes):
+            recorder.record([Configured(clock.now(), cluster)])
+        recorder.commit()
+        self.links = Links(recorder, clock)
+        self.scheduler = Scheduler(recorder, self.links, clock)
+        self.commands = Commands(recorder, self.links, self.scheduler, clock)
+        self.power = PowerLog()
+        self._overdue = Overdue()
+
+    @property
+    def state(self) -> State:
+        return self.recorder.state
+
+    def tick(self) -> None:
+        """Call every second or so."""
+        recorder, contacts, now = self.recorder, self.links.contacts, self.clock.now()
+        self.power.read(contacts, now)
+        if recorder.trouble is None:
+            recorder.record(self._overdue.check(self.state, contacts, now, self.clock.steady_s()))
+        elif recorder.recovers():
+            recorder.note(Note(now, "the store could not be written for a while, and now can"))
+            self.links.reset()
+
+    def flush(self) -> None:
+        """Schedule, commit, and only then tell the agents. Call again while `scheduler.due`.
+
+        If it raises, all that happened since the last flush is undone and no reply may be sent.
+        """
+        if self.scheduler.due:
+            self.scheduler.run()
+        sends = self.recorder.commit()
+        if self.recorder.trouble is None:
+            self.links.deliver(sends)
+
+    def abandon(self) -> None:
+        """Go back to the last commit after a bug, which may have left half a change."""
+        self.recorder.undo()
+        self.links.reset()

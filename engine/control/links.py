@@ -1,0 +1,181 @@
+"""The engine's side of the protocol with the agents."""
+
+from __future__ import annotations
+
+from quarterdeck.agents.messages import (
+    PROTOCOL,
+    Ack,
+    Began,
+    Cause,
+    Ended,
+    Hello,
+    Refused,
+    Sample,
+    Stop,
+    ToEngine,
+    Welcome,
+)
+from quarterdeck.engine.api import limits
+from quarterdeck.engine.control.clock import Clock
+from quarterdeck.engine.control.contact import Contact, Link
+from quarterdeck.engine.control.launch import launch_message
+from quarterdeck.engine.control.recorder import Recorder
+from quarterdeck.engine.core import outcomes
+from quarterdeck.engine.core.admission import storable
+from quarterdeck.engine.core.allocations import Attempt, Paths
+from quarterdeck.engine.core.apply import SendLaunch, SendStop
+from quarterdeck.engine.core.facts import AttemptBegan, AttemptEnded, Fact, NodeDrained, NodeFound
+from quarterdeck.engine.core.jobs import TaskState
+from quarterdeck.engine.core.nodes import Hardware
+from quarterdeck.engine.core.story import Note
+
+
+class Links:
+    def __init__(self, recorder: Recorder, clock: Clock) -> None:
+        self._recorder, self._clock = recorder, clock
+        self.contacts = {name: Contact(clock.steady_s()) for name in recorder.state.nodes}
+        self._owed: set[str] = set()
+        """Nodes to which something is to be said after the next commit."""
+
+    def opened(self, node: str, link: Link) -> None:
+        self._drop(self.contacts[node])
+        self.contacts[node].link = link
+        link.send(Hello(PROTOCOL, self._recorder.store.epoch))
+
+    def failed(self, node: str, link: Link | None, fault: str, needs_login: bool = False) -> None:
+        """A link has ended or, if it is None, none could be opened."""
+        contact = self.contacts[node]
+        if link is not contact.link:
+            return
+        fault = storable(fault)
+        if contact.fault is None:
+            self._recorder.note(Note(self._clock.now(), f"out of reach: {fault}", node=node))
+        self._drop(contact)
+        contact.fault, contact.needs_login = fault, needs_login
+        self._recorder.version += 1
+
+    def receive(self, node: str, link: Link, message: ToEngine) -> None:
+        contact = self.contacts[node]
+        if link is not contact.link:
+            return
+        if isinstance(message, Refused):
+            self.failed(node, link, message.reason)
+        elif not contact.in_reach:
+            if isinstance(message, Welcome):
+                self._welcome(node, contact, message)
+        elif isinstance(message, Sample):
+            contact.sample = message
+        elif self._recorder.trouble is None:  # Otherwise the agent keeps it, and says it again.
+            if isinstance(message, Began):
+                self._began(node, message)
+            elif isinstance(message, Ended):
+                self._ended(node, contact, message)
+
+    def reset(self) -> None:
+        """Close every link, so that each side says everything again on the next."""
+        for contact in self.contacts.values():
+            self._drop(contact)
+        self._owed.clear()
+
+    def deliver(self, sends: list[SendLaunch | SendStop]) -> None:
+        """Say what a commit has made safe to say."""
+        for send in sends:
+            contact = self.contacts[send.attempt.node]
+            if contact.synced and send.attempt.id in self._recorder.state.attempts:
+                self._instruct(contact, send.attempt)
+        owed, self._owed = sorted(self._owed), set()
+        for node in owed:
+            contact = self.contacts[node]
+            if contact.link is None or contact.held is None:
+                continue
+            while contact.acks:
+                contact.link.send(Ack(contact.acks.pop()))
+            if not contact.synced:
+                self._sync(node, contact, contact.link, contact.held)
+
+    def stop_unrecorded(self, attempt: Attempt) -> bool:
+        """Stop an attempt while the store can't be written. The node keeps the outcome."""
+        contact = self.contacts[attempt.node]
+        if contact.link is None or not contact.in_reach:
+            return False
+        contact.link.send(Stop(attempt.id))
+        return True
+
+    def _drop(self, contact: Contact) -> None:
+        if contact.in_reach:
+            contact.since_s = self._clock.steady_s()
+            self._recorder.version += 1
+        link, contact.link = contact.link, None
+        contact.held, contact.sample, contact.synced = None, None, False
+        contact.acks.clear()
+        if link is not None:
+            link.close()
+
+    def _welcome(self, node: str, contact: Contact, welcome: Welcome) -> None:
+        recorder, now, found = self._recorder, self._clock.now(), welcome.inventory
+        if contact.fault is not None:
+            recorder.note(Note(now, "back in reach", node=node))
+        contact.held, contact.inventory = set(welcome.held), found
+        contact.fault, contact.needs_login, contact.since_s = None, False, self._clock.steady_s()
+        contact.strays = contact.held - recorder.state.attempts.keys()
+        recorder.version += 1
+        if recorder.trouble is None:
+            models = tuple(storable(gpu.model) for gpu in found.gpus)
+            hardware = Hardware(found.cpus, found.memory_mib, models)
+            fact = NodeFound(now, node, hardware, welcome.boot_id, welcome.ledger_id)
+            recorder.record(outcomes.node_returned(recorder.state, fact, contact.held))
+            self._owed.add(node)
+
+    def _sync(self, node: str, contact: Contact, link: Link, held: set[int]) -> None:
+        for stray in sorted(contact.strays):
+            link.send(Stop(stray))
+        for attempt in self._recorder.state.attempts_using(node):
+            if attempt.node == node and (attempt.stop or attempt.id not in held):
+                self._instruct(contact, attempt)
+        contact.synced = True
+        self._recorder.version += 1
+
+    def _instruct(self, contact: Contact, attempt: Attempt) -> None:
+        assert contact.link is not None
+        state = self._recorder.state
+        if attempt.stop:
+            contact.link.send(Stop(attempt.id))
+        else:
+            spec = self._recorder.store.specs.get(state.jobs[attempt.job].spec)
+            contact.link.send(launch_message(state, attempt, spec))
+
+    def _attempt_on(self, node: str, number: int) -> Attempt | None:
+        attempt = self._recorder.state.attempts.get(number)
+        return attempt if attempt and attempt.node == node else None
+
+    def _began(self, node: str, began: Began) -> None:
+        attempt = self._attempt_on(node, began.attempt)
+        if attempt and attempt.paths is None:
+            paths = Paths(*map(storable, (began.workdir, began.stdout, began.stderr)))
+            self._recorder.record([AttemptBegan(self._clock.now(), attempt.id, paths)])
+
+    def _ended(self, node: str, contact: Contact, ended: Ended) -> None:
+        if attempt := self._attempt_on(node, ended.attempt):
+            self._recorder.record(self._outcome(attempt, ended))
+        elif ended.attempt in contact.strays:
+            contact.strays.remove(ended.attempt)
+            self._recorder.version += 1
+        contact.acks.append(ended.attempt)
+        self._owed.add(node)
+
+    def _outcome(self, attempt: Attempt, ended: Ended) -> list[Fact]:
+        state, now = self._recorder.state, self._clock.now()
+        time = max(now - max(ended.ago_s, 0), state.allocations[attempt.allocation].start_time)
+        message, code = storable(ended.message)[: limits.TEXT_CHARS], ended.exit_code
+        match ended.cause:
+            case Cause.EXITED | Cause.BAD_JOB:
+                outcome = TaskState.COMPLETED if code == 0 else TaskState.FAILED
+                return [outcomes.finished(attempt, outcome, code, message, time)]
+            case Cause.TIMED_OUT:
+                return [outcomes.finished(attempt, TaskState.TIMEOUT, code, message, time)]
+            case Cause.STOPPED if attempt.stop is None:  # See `stop_unrecorded`.
+                return [AttemptEnded(time, attempt.id, TaskState.CANCELLED, code, message)]
+        facts: list[Fact] = [outcomes.interrupted(state, attempt, code, message, time)]
+        if ended.cause is Cause.BAD_NODE and state.nodes[attempt.node].drain is None:
+            facts.append(NodeDrained(now, attempt.node, f"can't start jobs: {message}", "engine"))
+        return facts

@@ -1,0 +1,98 @@
+"""Group commit: facts change the state at once, and their effects wait until they are stored."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from quarterdeck.engine.api.errors import NotFoundError
+from quarterdeck.engine.core.apply import (
+    ArchiveAttempt,
+    ArchiveJob,
+    SendLaunch,
+    SendStop,
+    UnarchiveJob,
+    apply,
+)
+from quarterdeck.engine.core.facts import Fact
+from quarterdeck.engine.core.selection import Selection, job_number, select
+from quarterdeck.engine.core.story import Note, tell
+from quarterdeck.engine.store.database import WriteError
+from quarterdeck.engine.store.store import Store
+
+_PROBE_BYTES = 1 << 20
+
+
+class Recorder:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.state = store.journal.load()
+        self.version = store.epoch << 20
+        """Rises with each change that a client could see."""
+        self.trouble: WriteError | None = None
+        """Set while the store can't be written. Nothing may be recorded then."""
+        self._facts: list[Fact] = []
+        self._sends: list[SendLaunch | SendStop] = []
+
+    def record(self, facts: Iterable[Fact]) -> None:
+        history = self.store.history
+        for fact in facts:
+            if note := tell(self.state, fact):
+                history.add_note(note)
+            for effect in apply(self.state, fact):
+                match effect:
+                    case ArchiveAttempt(past):
+                        history.add_attempt(past)
+                    case ArchiveJob(job):
+                        history.add_job(job)
+                    case UnarchiveJob(job):
+                        history.remove_job(job)
+                    case _:
+                        self._sends.append(effect)
+            self._facts.append(fact)
+            self.version += 1
+
+    def note(self, note: Note) -> None:
+        """Keep an event that changes no state."""
+        if self.trouble is None:
+            self.store.history.add_note(note)
+
+    def commit(self) -> list[SendLaunch | SendStop]:
+        """Store what was recorded, and return what may now be sent. On failure, undo it all."""
+        if self._facts:
+            self.store.journal.append(self._facts, self.state)
+        if self.store.database.has_writes:
+            try:
+                self.store.commit()
+            except WriteError as error:
+                self.trouble = error
+                self.undo()
+                raise
+        sends, self._facts, self._sends = self._sends, [], []
+        return sends
+
+    def undo(self) -> None:
+        """Go back to what was last committed."""
+        self.store.database.roll_back()
+        self._facts, self._sends = [], []
+        self.state = self.store.journal.load()
+        self.version += 1
+
+    def recovers(self) -> bool:
+        """Try a store that was in trouble again."""
+        try:
+            self.store.try_writing(_PROBE_BYTES)
+        except WriteError:
+            return False
+        self.trouble = None
+        self.version += 1
+        return True
+
+    def find(self, name: str) -> Selection:
+        """The job or tasks with this id, active or ended."""
+        number, jobs = job_number(name), self.state.jobs
+        job = jobs.get(number) or self.store.history.job(number)
+        if job is None and number < self.state.next_job:
+            job = next((each for each in jobs.values() if each.id < number <= each.last_id), None)
+        if job is None:
+            raise NotFoundError(f"there is no job {number}", "see `qdeck jobs --all`")
+        return select(job, name)

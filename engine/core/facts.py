@@ -1,0 +1,141 @@
+"""The decisions that the journal keeps. Replaying them needs no policy.
+
+Class and field names are the stored format: add with defaults, and never rename.
+"""
+
+from __future__ import annotations
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from quarterdeck.engine.core.allocations import Allocation, Intent, Paths
+from quarterdeck.engine.core.cluster import Cluster
+from quarterdeck.engine.core.jobs import ENDED, WAITING, Job, Span, TaskState
+from quarterdeck.engine.core.nodes import Hardware
+
+
+class _Fact(Struct, frozen=True, tag=True, omit_defaults=True):
+    time: int
+
+
+class Configured(_Fact, frozen=True):
+    cluster: Cluster
+
+
+class Restored(_Fact, frozen=True):
+    """The store is a backup, so the nodes may have seen ids that it has not."""
+
+    next_job: int
+    next_attempt: int
+
+
+class NodeFound(_Fact, frozen=True):
+    node: str
+    hardware: Hardware
+    boot_id: str
+    ledger_id: str
+
+
+class NodeDrained(_Fact, frozen=True):
+    node: str
+    reason: str
+    by: str
+
+
+class NodeResumed(_Fact, frozen=True):
+    node: str
+    by: str
+
+
+class JobSubmitted(_Fact, frozen=True):
+    job: Job
+    """Without its tasks."""
+
+
+class JobRevived(_Fact, frozen=True):
+    """An ended job comes back from history, for some of its tasks to be requeued."""
+
+    job: Job
+    spans: tuple[Span, ...]
+    by: str
+
+
+class JobHeld(_Fact, frozen=True):
+    job: int
+    reason: str
+
+
+class JobReleased(_Fact, frozen=True):
+    job: int
+    by: str
+
+
+class Move(StrEnum):
+    """A change to tasks that are not running."""
+
+    HOLD = "held"
+    RELEASE = "released"
+    CANCEL = "cancelled"
+    REQUEUE = "requeued"
+
+
+MOVES: dict[Move, tuple[tuple[TaskState, ...], TaskState]] = {
+    Move.HOLD: ((TaskState.PENDING,), TaskState.HELD),
+    Move.RELEASE: ((TaskState.HELD,), TaskState.PENDING),
+    Move.CANCEL: (WAITING, TaskState.CANCELLED),
+    Move.REQUEUE: (ENDED, TaskState.PENDING),
+}
+"""The states that each move takes tasks from, and to."""
+
+
+class TasksMoved(_Fact, frozen=True):
+    job: int
+    spans: tuple[Span, ...]
+    move: Move
+    by: str
+
+
+class AttemptStarted(_Fact, frozen=True):
+    attempt: int
+    position: int
+    allocation: Allocation
+
+
+class AttemptBegan(_Fact, frozen=True):
+    attempt: int
+    paths: Paths
+
+
+class StopOrdered(_Fact, frozen=True):
+    attempt: int
+    intent: Intent
+    reason: str
+
+
+class AttemptEnded(_Fact, frozen=True):
+    """Its time is when the attempt ended, which may be long before the engine heard."""
+
+    attempt: int
+    state: TaskState
+    exit_code: int | None = None
+    message: str = ""
+    requeue: bool = False
+
+
+Fact = (
+    Configured
+    | Restored
+    | NodeFound
+    | NodeDrained
+    | NodeResumed
+    | JobSubmitted
+    | JobRevived
+    | JobHeld
+    | JobReleased
+    | TasksMoved
+    | AttemptStarted
+    | AttemptBegan
+    | StopOrdered
+    | AttemptEnded
+)

@@ -1,0 +1,58 @@
+"""Nodes: what is declared, what was found, and what is in use."""
+
+from __future__ import annotations
+
+from msgspec import Struct, field
+
+from quarterdeck.engine.core.cluster import NodeConfig
+
+UNKNOWN_GPU_MODEL = "gpu"
+
+
+class Hardware(Struct, frozen=True, omit_defaults=True):
+    cpus: int
+    memory_mib: int
+    gpus: tuple[str, ...] = ()
+    """The model of each, by index."""
+
+
+class Node(Struct, omit_defaults=True):
+    config: NodeConfig
+    found: Hardware | None = None
+    boot_id: str = ""
+    ledger_id: str = ""
+    drain: str | None = None
+    retired: bool = False
+    """Gone from the cluster file, and kept until its jobs end."""
+
+    @property
+    def name(self) -> str:
+        return self.config.name
+
+    @property
+    def takes_jobs(self) -> bool:
+        return self.drain is None and not self.retired
+
+    @property
+    def hardware(self) -> Hardware | None:
+        """What is declared over what was found; None until the node has been reached once."""
+        declared, found = self.config, self.found
+        if found is None:
+            return None
+        gpus = found.gpus
+        if declared.gpus is not None:
+            gpus = tuple(
+                model or (gpus[index] if index < len(gpus) else UNKNOWN_GPU_MODEL)
+                for index, model in enumerate(declared.gpus)
+            )
+        return Hardware(declared.cpus or found.cpus, declared.memory_mib or found.memory_mib, gpus)
+
+
+class Usage(Struct):
+    """The sum of the shares on one node."""
+
+    cpus: int = 0
+    memory_mib: int = 0
+    gpus: dict[int, int] = field(default_factory=dict)
+    """The allocation that holds each GPU."""
+    allocations: set[int] = field(default_factory=set)

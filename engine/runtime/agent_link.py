@@ -1,0 +1,78 @@
+"""One open link to an agent: frames both ways, and calls that wait for an answer."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from itertools import count
+
+from quarterdeck.agents.messages import TO_ENGINE, Answer, ToAgent, ToEngine
+from quarterdeck.engine.runtime.pipe import Pipe
+from quarterdeck.wire.codec import WireError
+from quarterdeck.wire.frames import FrameReader, frame
+
+SILENCE_S = 30
+"""Agents report every few seconds, so a link that is silent for this long is dead."""
+_CALL_TIMEOUT_S = 20
+
+
+class LinkError(Exception):
+    """The link has ended, for the reason given."""
+
+
+class AgentLink:
+    def __init__(self, pipe: Pipe) -> None:
+        self._pipe = pipe
+        self._unsent: list[bytes] = []
+        self._calls: dict[int, asyncio.Future[Answer]] = {}
+        self._numbers = count()
+        self.closed = False
+
+    def send(self, message: ToAgent) -> None:
+        if not self._unsent:
+            asyncio.get_running_loop().call_soon(self._write)
+        self._unsent.append(frame(message))
+
+    def close(self) -> None:
+        if not self.closed:
+            self._write()
+            self.closed = True
+            self._pipe.close()
+            for answer in self._calls.values():
+                if not answer.done():
+                    answer.set_exception(LinkError("the link closed"))
+
+    async def call(self, ask: Callable[[int], ToAgent]) -> Answer:
+        """Send the message that `ask` makes of a call number."""
+        if self.closed:
+            raise LinkError("the link closed")
+        number = next(self._numbers)
+        answer = self._calls[number] = asyncio.get_running_loop().create_future()
+        self.send(ask(number))
+        try:
+            return await asyncio.wait_for(answer, _CALL_TIMEOUT_S)
+        except TimeoutError:
+            raise LinkError(f"the agent gave no answer in {_CALL_TIMEOUT_S} s") from None
+        finally:
+            del self._calls[number]
+
+    async def messages(self) -> AsyncIterator[ToEngine]:
+        """All but answers. Ends only with a LinkError."""
+        reader = FrameReader(TO_ENGINE)
+        try:
+            while data := await asyncio.wait_for(self._pipe.read(), SILENCE_S):
+                for message in reader.feed(data):
+                    if not isinstance(message, Answer):
+                        yield message
+                    elif (answer := self._calls.get(message.call)) and not answer.done():
+                        answer.set_result(message)
+        except TimeoutError:
+            raise LinkError(f"the link was silent for {SILENCE_S} s") from None
+        except WireError as error:
+            raise LinkError(f"the agent's message was garbled ({error})") from None
+        raise LinkError("the link closed")
+
+    def _write(self) -> None:
+        unsent, self._unsent = self._unsent, []
+        if unsent and not self.closed:
+            self._pipe.write(b"".join(unsent))

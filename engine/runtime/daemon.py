@@ -1,0 +1,197 @@
+"""The daemon: the engine, with real clients, nodes and time around it."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import os
+import signal
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from quarterdeck import __version__
+from quarterdeck.engine.api import requests
+from quarterdeck.engine.api.envelope import Call
+from quarterdeck.engine.api.errors import QuarterdeckError
+from quarterdeck.engine.api.home import Home
+from quarterdeck.engine.api.views import EngineStatus, Outcome, Receipt, Summary
+from quarterdeck.engine.config.reader import read_cluster
+from quarterdeck.engine.control.engine import Engine
+from quarterdeck.engine.policy.feasibility import allowed_nodes
+from quarterdeck.engine.runtime.driver import Driver, SystemClock, internal_error
+from quarterdeck.engine.runtime.fleet import Fleet
+from quarterdeck.engine.runtime.node_files import NodeFiles
+from quarterdeck.engine.runtime.ownership import Ownership
+from quarterdeck.engine.runtime.parcels import Parcels
+from quarterdeck.engine.runtime.server import Server
+from quarterdeck.engine.runtime.shutdown import stop_agents
+from quarterdeck.engine.store.backup import write_backup
+from quarterdeck.engine.store.files import open_store
+from quarterdeck.engine.views.answers import Views
+from quarterdeck.engine.views.summary import summary
+from quarterdeck.wire.record import Record
+
+_TICK_S = 1
+_TIDY_S = 3600
+_LONGEST_WATCH_S = 300
+_FIRST_LINKS_S = 3
+"""For so long after the start, a request that concerns the nodes waits for their first links."""
+
+log = logging.getLogger(__name__)
+
+
+class Daemon:
+    def __init__(self, home: Home, ownership: Ownership) -> None:
+        self._home, self._ownership = home, ownership
+        self._cluster_text = _contents(home.cluster_file)
+        cluster = read_cluster(home.cluster_file)
+        self._engine = Engine(open_store(home.store_file), cluster, SystemClock())
+        self._views = Views(self._engine)
+        self._driver = Driver(self._engine, home.log_file)
+        self._parcels = Parcels(home.parcel_dir)
+        self._fleet = Fleet(self._driver, self._parcels, os.path.join(home.state_dir, "fetched"))
+        self._files = NodeFiles(self._driver, self._fleet)
+        self._server = Server(home.socket_file, self._handle)
+        self._started, self._started_s = self._engine.clock.now(), time.monotonic()
+        self._handlers: dict[type, Callable[[Any, Call, str], Awaitable[Record]]] = {
+            requests.Submit: self._submit,
+            requests.Watch: self._watch,
+            requests.Tail: lambda request, *_: self._files.tail(request),
+            requests.Upload: lambda request, *_: asyncio.to_thread(self._parcels.receive, request),
+            requests.Status: self._status,
+            requests.Login: self._login,
+            requests.Backup: self._backup,
+            requests.Shutdown: self._shutdown,
+        }
+
+    async def run(self, listening: Callable[[], None]) -> None:
+        loop, stopping = asyncio.get_running_loop(), self._driver.stopping
+        loop.add_signal_handler(signal.SIGTERM, stopping.set)
+        await self._server.listen()
+        listening()
+        log.info("engine %s started, pid %d", __version__, os.getpid())
+        self._fleet.start()
+        ticking = asyncio.create_task(self._tick())
+        await stopping.wait()
+        ticking.cancel()
+        # Withdrawn first, so that an open console sees a stop and not a crash.
+        if self._ownership.stands:
+            self._driver.flush()
+            self._ownership.withdraw()
+        self._server.close()
+        await self._fleet.stop()
+        self._engine.store.database.connection.close()
+        log.info("engine stopped")
+
+    async def _tick(self) -> None:
+        tidy_at_s = 0.0
+        while True:
+            await asyncio.sleep(_TICK_S)
+            with contextlib.suppress(QuarterdeckError, OSError):
+                if not self._ownership.stands:
+                    log.error("the state folder is gone, or another host has taken it over")
+                    self._driver.stopping.set()
+                    return
+                self._driver.feed(self._engine.tick)
+                await self._server.listen()
+            if time.monotonic() >= tidy_at_s:
+                tidy_at_s = time.monotonic() + _TIDY_S
+                self._parcels.tidy(
+                    {job.parcel for job in self._engine.state.jobs.values() if job.parcel}
+                )
+
+    async def _handle(self, request: requests.Request[Any], call: Call, user: str) -> Record:
+        if call.ssh_auth_sock and os.path.exists(call.ssh_auth_sock):
+            self._fleet.use_ssh_agent(call.ssh_auth_sock)
+        try:
+            if not isinstance(request, requests.Command):
+                self._driver.settle()
+            default = self._command if isinstance(request, requests.Command) else self._query
+            return await self._handlers.get(type(request), default)(request, call, user)
+        except QuarterdeckError:
+            raise
+        except Exception:
+            log.exception("a bug in %s", type(request).__name__)
+            raise internal_error(self._home.log_file) from None
+
+    async def _query(self, request: requests.Request[Record], _: Call, user: str) -> Record:
+        if isinstance(request, requests.ListNodes | requests.ListGpus | requests.Explain):
+            await self._first_links(self._fleet.connecting)
+            self._driver.settle()
+        return self._views.answer(request, user)
+
+    async def _command(
+        self, command: requests.Command[requests.Reply], call: Call, user: str
+    ) -> requests.Reply:
+        execute = self._engine.commands.execute
+        return await self._driver.commit(partial(execute, command, user, call.key))
+
+    async def _submit(self, submit: requests.Submit, call: Call, user: str) -> Receipt:
+        engine = self._engine
+        await self._first_links(
+            lambda: [
+                name for name in self._fleet.connecting() if not engine.state.nodes[name].found
+            ]
+        )
+        receipt = await self._command(submit, call, user)
+        layout, shape = engine.scheduler.layout, engine.recorder.find(receipt.id).job.shape
+        nodes = [layout.names[row] for row in allowed_nodes(layout, shape).nonzero()[0]]
+        if any(engine.state.nodes[name].config.host for name in nodes):
+            await self._first_links(lambda: set(nodes).intersection(self._fleet.connecting()))
+        warnings = await self._files.folder_warnings(submit.spec, nodes)
+        return receipt.replace(warnings=(*receipt.warnings, *warnings))
+
+    async def _first_links(self, awaited: Callable[[], object]) -> None:
+        patience_s = self._started_s + _FIRST_LINKS_S - time.monotonic()
+        if patience_s > 0:
+            await self._driver.until(lambda: not awaited(), patience_s)
+
+    async def _watch(self, watch: requests.Watch, _: Call, user: str) -> Summary:
+        if watch.timeout_s > 0:
+            await self._driver.until(
+                lambda: self._engine.recorder.version != watch.version,
+                min(watch.timeout_s, _LONGEST_WATCH_S),
+            )
+            self._driver.settle()
+        return summary(self._engine, user)
+
+    async def _status(self, _: object, __: Call, user: str) -> EngineStatus:
+        home = self._home
+        return EngineStatus(
+            pid=os.getpid(),
+            host=self._ownership.host,
+            release=__version__,
+            started=self._started,
+            cluster_file=None if self._cluster_text is None else home.cluster_file,
+            cluster_file_changed=_contents(home.cluster_file) != self._cluster_text,
+            state_dir=home.state_dir,
+            connecting=len(self._fleet.connecting()),
+            locked_keys=self._fleet.locked_keys(),
+            summary=summary(self._engine, user),
+        )
+
+    async def _login(self, login: requests.Login, call: Call, user: str) -> EngineStatus:
+        self._fleet.log_in(login.passphrases or {})
+        return await self._status(login, call, user)
+
+    async def _backup(self, backup: requests.Backup, *_: object) -> Outcome:
+        await asyncio.to_thread(write_backup, self._home.store_file, backup.path)
+        return Outcome((f"backed up to {backup.path}",))
+
+    async def _shutdown(self, shutdown: requests.Shutdown, call: Call, user: str) -> Outcome:
+        outcome = Outcome()
+        if shutdown.agents:
+            outcome = await stop_agents(self._driver, self._fleet, shutdown.force, call.key, user)
+        self._driver.stopping.set()
+        return outcome.replace(done=(*outcome.done, "stopped the engine"))
+
+
+def _contents(path: str) -> bytes | None:
+    try:
+        return Path(path).read_bytes() if os.path.isfile(path) else None
+    except OSError:
+        return None

@@ -1,0 +1,113 @@
+"""Questions about the nodes' files: a job's log, and whether the submitter's folder is there."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+import stat
+import time
+from functools import partial
+
+from quarterdeck.agents.messages import CheckFolder, ReadFile
+from quarterdeck.engine.api import limits, text
+from quarterdeck.engine.api.errors import NotFoundError, UnavailableError
+from quarterdeck.engine.api.requests import Tail
+from quarterdeck.engine.api.spec import JobSpec
+from quarterdeck.engine.api.views import LogChunk
+from quarterdeck.engine.runtime.agent_link import LinkError
+from quarterdeck.engine.runtime.driver import Driver
+from quarterdeck.engine.runtime.fleet import Fleet
+from quarterdeck.engine.views.logs import LogSource, locate_log
+
+_LINK_WAIT_S = 10
+_FOLDER_WAIT_S = 1
+_FOLDER_MEMORY_S = 60
+_FOLDER_NODES = 32
+
+
+class NodeFiles:
+    def __init__(self, driver: Driver, fleet: Fleet) -> None:
+        self._driver, self._fleet = driver, fleet
+        self._has_folder: dict[tuple[str, str], bool] = {}
+        self._forget_at_s = 0.0
+
+    async def tail(self, request: Tail) -> LogChunk:
+        source = locate_log(self._driver.engine, request)
+        if source.node is None or source.path is None:
+            return LogChunk(b"", 0, 0, None, source.restarts, source.ended)
+        request = request.replace(limit=min(max(request.limit, 0), limits.LOG_CHUNK_BYTES))
+        try:
+            return await self._from_node(request, source, source.node, source.path)
+        except (NotFoundError, UnavailableError):
+            if source.ended and source.copy:
+                with contextlib.suppress(OSError, OverflowError):
+                    return await asyncio.to_thread(_from_copy, request, source, source.copy)
+            raise
+
+    async def folder_warnings(self, spec: JobSpec, nodes: list[str]) -> list[str]:
+        """Ask some of the nodes that a job may run on whether they have its folder."""
+        if spec.parcel and not spec.chdir:
+            return []
+        if time.monotonic() > self._forget_at_s:
+            self._has_folder, self._forget_at_s = {}, time.monotonic() + _FOLDER_MEMORY_S
+        folder, known = os.path.join(spec.submit_dir, spec.chdir or ""), self._has_folder
+        configs = self._driver.engine.state.nodes
+        remote = [name for name in nodes if configs[name].config.host and self._fleet.link(name)]
+        unasked = [name for name in remote[:_FOLDER_NODES] if (name, folder) not in known]
+        if unasked:
+            answers = await asyncio.gather(*(self._has(name, folder) for name in unasked))
+            known.update(((name, folder), has) for name, has in zip(unasked, answers, strict=True))
+        lacking = [name for name in remote if known.get((name, folder)) is False]
+        if not lacking:
+            return []
+        missing = f"{os.path.normpath(folder)} is missing on {text.listed(lacking)}"
+        if spec.chdir:
+            return [f"{missing}, so the job would fail there; make it, or drop --chdir"]
+        return [
+            f"{missing}; there the job runs in a folder of its own and its output is copied "
+            "back. Carry other files with --send and --fetch"
+        ]
+
+    async def _has(self, node: str, folder: str) -> bool:
+        """A node that is slow to say is given the benefit of the doubt."""
+        if link := self._fleet.link(node):
+            with contextlib.suppress(LinkError, TimeoutError):
+                async with asyncio.timeout(_FOLDER_WAIT_S):
+                    return not (await link.call(partial(CheckFolder, path=folder))).error
+        return True
+
+    async def _from_node(self, request: Tail, source: LogSource, node: str, path: str) -> LogChunk:
+        await self._driver.until(lambda: node not in self._fleet.connecting(), _LINK_WAIT_S)
+        link = self._fleet.link(node)
+        try:
+            if link is None:
+                raise LinkError("it is out of reach")
+            ask = partial(ReadFile, path=path, offset=request.offset, limit=request.limit)
+            answer = await link.call(ask)
+        except LinkError as error:
+            raise UnavailableError(
+                f"the log of job {source.label} is on {node}, and {error}", "see `qdeck nodes`"
+            ) from None
+        if answer.error:
+            raise NotFoundError(
+                f"the log of job {source.label} can't be read on {node}: {answer.error}",
+                f"see `qdeck show {source.label}`",
+            )
+        return LogChunk(
+            answer.data, answer.offset, answer.size, path, source.restarts, source.ended
+        )
+
+
+def _from_copy(request: Tail, source: LogSource, path: str) -> LogChunk:
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        found = os.fstat(descriptor)
+        if not stat.S_ISREG(found.st_mode):
+            raise OSError(f"{path} is not a file")
+        size = found.st_size
+        offset = max(0, size + request.offset) if request.offset < 0 else min(request.offset, size)
+        data = os.pread(descriptor, request.limit, offset)
+    finally:
+        os.close(descriptor)
+    return LogChunk(data, offset, size, path, source.restarts, source.ended)

@@ -1,0 +1,93 @@
+"""Putting a backup in the store's place. The engine must be stopped."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import time
+from pathlib import Path
+
+from quarterdeck.engine.api import text
+from quarterdeck.engine.api.errors import QuarterdeckError, UnavailableError
+from quarterdeck.engine.api.home import Home
+from quarterdeck.engine.control.recorder import Recorder
+from quarterdeck.engine.core.facts import JobHeld, Restored
+from quarterdeck.engine.runtime.ownership import AlreadyRunningError, Ownership
+from quarterdeck.engine.store.backup import check_backup
+from quarterdeck.engine.store.database import Database
+from quarterdeck.engine.store.files import put_in_place
+from quarterdeck.engine.store.store import Store
+
+JOB_ID_GAP = 100_000_000
+"""Skipped when the store that is replaced can't say which ids it gave out."""
+_ATTEMPTS_PER_S = 1_000_000
+_SIDE_FILES = ("", "-wal", "-shm", "-journal")
+
+
+def restore(home: Home, path: str) -> str:
+    """Return what was done, in words."""
+    check_backup(path)
+    try:
+        with contextlib.ExitStack() as stack:
+            ownership = Ownership.lock(home)
+            stack.callback(ownership.unlock)
+            stack.enter_context(ownership.claim())
+            return _replace(home.store_file, path)
+    except AlreadyRunningError:
+        raise UnavailableError("the engine is running", "run `qdeck down` first") from None
+    except OSError as error:
+        raise UnavailableError(
+            f"{error.filename or home.state_dir}: {error.strerror}", "see that it has room"
+        ) from None
+
+
+def _replace(store_file: str, backup: str) -> str:
+    now, draft = int(time.time()), f"{store_file}.new"
+    shutil.copyfile(backup, draft)
+    database = Database.connect(draft)
+    with contextlib.closing(database.connection):
+        held = _move_forward(Store(database), _counters(store_file), now)
+    kept = Path(store_file).with_name(f"replaced-{now}-{os.getpid()}.sqlite")
+    had_one = os.path.exists(store_file)
+    for suffix in _SIDE_FILES:
+        with contextlib.suppress(FileNotFoundError):
+            os.replace(f"{store_file}{suffix}", f"{kept}{suffix}")
+    put_in_place(draft, store_file)
+    sentences = [f"Restored {backup}."]
+    if held:
+        sentences.append(
+            f"{text.plural(held, 'job')} may have run since the backup, so nothing of theirs "
+            "starts until `qdeck release`."
+        )
+    if had_one:
+        sentences.append(f"The store that was there is kept as {kept}.")
+    return " ".join(sentences)
+
+
+def _counters(store_file: str) -> tuple[int, int, int] | None:
+    """The epoch, next job and next attempt of the store in place, if it can be read."""
+    if not os.path.exists(store_file):
+        return None
+    with contextlib.suppress(QuarterdeckError):
+        database = Database.connect(store_file)
+        with contextlib.closing(database.connection):
+            store = Store(database)
+            state = store.journal.load()
+            return store.epoch, state.next_job, state.next_attempt
+    return None
+
+
+def _move_forward(store: Store, counters: tuple[int, int, int] | None, now: int) -> int:
+    """Get past every number that the agents or users may have seen, and hold the active jobs."""
+    recorder = Recorder(store)
+    state = recorder.state
+    epoch, next_job, next_attempt = counters or (0, state.next_job + JOB_ID_GAP, 0)
+    store.begin_epoch(at_least=max(epoch + 1, now))
+    next_attempt = max(next_attempt, state.next_attempt, now * _ATTEMPTS_PER_S)
+    recorder.record([Restored(now, max(next_job, state.next_job), next_attempt)])
+    reason = "held after a restore, since it may have run after the backup was made"
+    holds = [JobHeld(now, job.id, reason) for job in state.jobs.values() if not job.hold]
+    recorder.record(holds)
+    recorder.commit()
+    return len(holds)

@@ -1,0 +1,150 @@
+"""A simulated machine under the agent's real ledger. Its disk outlives agents and reboots."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from quarterdeck.agents.ledger import Ledger
+from quarterdeck.agents.messages import Began, Cause, Ended, Inventory, Launch, Sample
+from quarterdeck.engine.sim.clock import VirtualClock
+
+
+class Fate(Struct, frozen=True):
+    """What an attempt does if it is left alone. Only the simulated node knows this."""
+
+    run_s: int
+    exit_code: int = 0
+    stop_s: int = 0
+    """How long it takes to end when it is told to."""
+
+
+Behaviour = Callable[[Launch], Fate]
+
+
+class Process(Struct):
+    launch: Launch
+    start_time: int
+    fate: Fate
+
+
+class _Claim(Struct):
+    began: Began | None = None
+    ended: Ended | None = None
+    end_time: int = 0
+
+
+class SimulatedNode:
+    def __init__(
+        self, name: str, inventory: Inventory, behaviour: Behaviour, clock: VirtualClock
+    ) -> None:
+        self.name = name
+        self._inventory, self._behaviour, self._clock = inventory, behaviour, clock
+        self.boot_id, self.ledger_id = "boot", "ledger"
+        self.processes: dict[int, Process] = {}
+        """What is really running, by attempt."""
+        self._claims: dict[int, _Claim] = {}
+        self._epoch = 0
+        self.powered = self.reachable = True
+        self.agent: Ledger | None = None
+
+    # What happens to the node.
+
+    def start_agent(self) -> Ledger:
+        self.agent = self.agent or Ledger(self)
+        return self.agent
+
+    def send(self, sample: Sample) -> None:
+        if self.agent and self.agent.link:
+            self.agent.link.send(sample)
+
+    def cut(self) -> None:
+        """Put it out of the network's reach. Its jobs go on."""
+        self.reachable = False
+        if self.agent and self.agent.link:
+            self.agent.link.close()
+
+    def mend(self) -> None:
+        self.reachable = True
+
+    def kill_agent(self) -> None:
+        agent, self.agent = self.agent, None
+        if agent and agent.link:
+            agent.link.close()
+
+    def power_off(self) -> None:
+        self.kill_agent()
+        self.powered = False
+        for attempt in list(self.processes):
+            self._end(attempt, Cause.LOST)
+
+    def power_on(self) -> None:
+        if not self.powered:
+            self.powered, self.boot_id = True, f"{self.boot_id}+"
+
+    def wipe(self) -> None:
+        """Delete the agent's folder under running jobs, as a careless tmp cleaner might."""
+        self.kill_agent()
+        self._claims, self._epoch, self.ledger_id = {}, 0, f"{self.ledger_id}+"
+
+    # The ledger's `Machine`.
+
+    def inventory(self) -> Inventory:
+        return self._inventory
+
+    def epoch(self) -> int:
+        return self._epoch
+
+    def save_epoch(self, epoch: int) -> None:
+        self._epoch = epoch
+
+    def adopt(self) -> list[int]:
+        return list(self._claims)
+
+    def launch(self, launch: Launch) -> None:
+        attempt, now, fate = launch.attempt, self._clock.time, self._behaviour(launch)
+        logs = (posixpath.join(launch.workdir, path) for path in (launch.stdout, launch.stderr))
+        self._claims[attempt] = _Claim(Began(attempt, launch.workdir, *logs))
+        self.processes[attempt] = Process(launch, now, fate)
+        if launch.limit_s is not None and fate.run_s > launch.limit_s:
+            self._end_at(now + launch.limit_s, attempt, Cause.TIMED_OUT, 143)
+        else:
+            self._end_at(now + fate.run_s, attempt, Cause.EXITED, fate.exit_code)
+        self._changed(attempt)
+
+    def stop(self, attempt: int) -> None:
+        if process := self.processes.get(attempt):
+            self._end_at(self._clock.time + process.fate.stop_s, attempt, Cause.STOPPED, 143)
+
+    def sweep(self, attempt: int) -> None:
+        self._claims[attempt] = _Claim()
+        self._end(attempt, Cause.LOST)
+
+    def reports(self, attempt: int) -> tuple[Began | None, Ended | None]:
+        claim = self._claims[attempt]
+        ago_s = self._clock.time - claim.end_time
+        return claim.began, claim.ended and claim.ended.replace(ago_s=ago_s)
+
+    def forget(self, attempt: int) -> None:
+        del self._claims[attempt]
+
+    def _end_at(self, time: int, attempt: int, cause: Cause, exit_code: int) -> None:
+        process = self.processes[attempt]
+
+        def end() -> None:
+            if self.processes.get(attempt) is process:
+                self._end(attempt, cause, exit_code)
+
+        self._clock.at(time, end)
+
+    def _end(self, attempt: int, cause: Cause, exit_code: int | None = None) -> None:
+        self.processes.pop(attempt, None)
+        if claim := self._claims.get(attempt):
+            claim.ended, claim.end_time = Ended(attempt, cause, exit_code), self._clock.time
+            self._changed(attempt)
+
+    def _changed(self, attempt: int) -> None:
+        if self.agent:
+            self.agent.changed(attempt)

@@ -1,0 +1,121 @@
+"""The real engine and simulated nodes on one virtual clock, joined by links that take no time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from itertools import count
+from typing import Generic, TypeVar
+
+from quarterdeck.agents.messages import Inventory, ToAgent, ToEngine
+from quarterdeck.engine.api.requests import Command, Reply, Request
+from quarterdeck.engine.control.engine import Engine
+from quarterdeck.engine.core.cluster import Cluster
+from quarterdeck.engine.sim.clock import VirtualClock
+from quarterdeck.engine.sim.node import Behaviour, SimulatedNode
+from quarterdeck.engine.store.store import Store
+from quarterdeck.engine.views.answers import Views
+
+M = TypeVar("M")
+
+TICK_S = 30
+
+
+class _End(Generic[M]):
+    """One end of a link."""
+
+    def __init__(
+        self, clock: VirtualClock, deliver: Callable[[M], None], hang_up: Callable[[], None]
+    ) -> None:
+        self._clock, self._deliver, self._hang_up = clock, deliver, hang_up
+        self._open = True
+
+    def send(self, message: M) -> None:
+        if self._open:
+            self._clock.at(0, lambda: self._deliver(message))
+
+    def close(self) -> None:
+        if self._open:
+            self._open = False
+            self._clock.at(0, self._hang_up)
+
+
+class World:
+    def __init__(
+        self,
+        cluster: Cluster,
+        inventories: Mapping[str, Inventory],
+        behaviour: Behaviour,
+        start_time: int,
+    ) -> None:
+        self.clock = VirtualClock(start_time)
+        self.engine = Engine(Store.in_memory(), cluster, self.clock)
+        self.views = Views(self.engine)
+        self.nodes = {
+            node.name: SimulatedNode(node.name, inventories[node.name], behaviour, self.clock)
+            for node in cluster.nodes
+        }
+        self._keys = count()
+        self._running = False
+        self._tick()
+        self.run_until(start_time)
+
+    @property
+    def now(self) -> int:
+        return self.clock.time
+
+    def at(self, time: int, action: Callable[[], None]) -> None:
+        self.clock.at(time, action)
+
+    def run_until(self, time: int) -> None:
+        """The engine decides once for each instant, after all that happens in it."""
+        clock = self.clock
+        self._running = True
+        try:
+            while True:
+                if clock.next_time != clock.time:
+                    self.engine.flush()
+                    if self.engine.scheduler.due:
+                        continue
+                if clock.next_time is None or clock.next_time > time:
+                    break
+                clock.step()
+        finally:
+            self._running = False
+        clock.time = max(clock.time, time)
+
+    def ask(self, request: Request[Reply], user: str) -> Reply:
+        """Any command, or any query but Tail. It may be called from an action."""
+        if not isinstance(request, Command):
+            return self.views.answer(request, user)
+        reply: Reply = self.engine.commands.execute(request, user, str(next(self._keys)))
+        if not self._running:
+            self.run_until(self.now)
+        return reply
+
+    def _tick(self) -> None:
+        for name, contact in self.engine.links.contacts.items():
+            if contact.link is None:
+                self._dial(self.nodes[name])
+        self.engine.tick()
+        self.at(self.now + TICK_S, self._tick)
+
+    def _dial(self, node: SimulatedNode) -> None:
+        links, fault = self.engine.links, "it does not answer"
+        if not (node.powered and node.reachable):
+            links.failed(node.name, None, fault)
+            return
+        agent = node.start_agent()
+
+        def to_agent(message: ToAgent) -> None:
+            if node.agent is agent:
+                agent.receive(agents_end, message)
+
+        def hang_up() -> None:
+            agent.closed(agents_end)
+            links.failed(node.name, engines_end, fault)
+
+        engines_end: _End[ToAgent] = _End(self.clock, to_agent, hang_up)
+        agents_end: _End[ToEngine] = _End(
+            self.clock, lambda message: links.receive(node.name, engines_end, message), hang_up
+        )
+        links.opened(node.name, engines_end)

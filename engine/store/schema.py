@@ -1,0 +1,54 @@
+"""The store's tables, and the steps that bring an older format up to date."""
+
+from __future__ import annotations
+
+APPLICATION_ID = int.from_bytes(b"QDEK")
+
+MIGRATIONS: tuple[str, ...] = (
+    """
+    CREATE TABLE meta (cluster_id TEXT NOT NULL, epoch INTEGER NOT NULL);
+
+    -- The state is the snapshot, then each journal entry with a higher number.
+    CREATE TABLE snapshot (entry INTEGER NOT NULL, body BLOB NOT NULL);
+    CREATE TABLE journal (entry INTEGER PRIMARY KEY, body BLOB NOT NULL);
+
+    CREATE TABLE blobs (digest TEXT PRIMARY KEY, body BLOB NOT NULL);
+    CREATE TABLE replies (id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, body TEXT NOT NULL);
+
+    -- History. The columns beside each body are there to search by.
+    CREATE TABLE jobs (
+        id INTEGER PRIMARY KEY,
+        end_time INTEGER NOT NULL,
+        name TEXT NOT NULL,
+        user TEXT NOT NULL,
+        state TEXT NOT NULL,
+        partitions TEXT NOT NULL,
+        body BLOB NOT NULL
+    );
+    CREATE INDEX jobs_by_end ON jobs (end_time);
+    CREATE TABLE attempts (
+        id INTEGER PRIMARY KEY,
+        job INTEGER NOT NULL,
+        position INTEGER NOT NULL,
+        end_time INTEGER NOT NULL,
+        nodes TEXT NOT NULL,
+        body BLOB NOT NULL
+    );
+    CREATE INDEX attempts_by_task ON attempts (job, position);
+    CREATE INDEX attempts_by_end ON attempts (end_time);
+    CREATE TABLE events (
+        id INTEGER PRIMARY KEY,
+        time INTEGER NOT NULL,
+        text TEXT NOT NULL,
+        job INTEGER,
+        position INTEGER,
+        label TEXT,
+        node TEXT
+    );
+    CREATE INDEX events_by_job ON events (job) WHERE job IS NOT NULL;
+    CREATE INDEX events_by_node ON events (node) WHERE node IS NOT NULL;
+    """,
+)
+"""Script N takes the store from format N to N + 1. Never change one that was released."""
+
+FORMAT = len(MIGRATIONS)

@@ -1,0 +1,59 @@
+"""From a query to its answer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from quarterdeck.engine.api import limits, requests
+from quarterdeck.engine.api.errors import InvalidError, NotFoundError
+from quarterdeck.engine.api.requests import Reply
+from quarterdeck.engine.api.views import EventList
+from quarterdeck.engine.control.engine import Engine
+from quarterdeck.engine.core.admission import unknown
+from quarterdeck.engine.views.explain import Explainer
+from quarterdeck.engine.views.job_list import JobList
+from quarterdeck.engine.views.job_rows import JobRows
+from quarterdeck.engine.views.nodes import list_gpus, list_nodes
+from quarterdeck.engine.views.power import power_report
+from quarterdeck.engine.views.summary import summary
+from quarterdeck.engine.views.timeline import timeline
+
+
+class Views:
+    """Answers every query but Tail. Watch is answered at once: waiting is up to the caller."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        find = engine.recorder.find
+        self._answers: dict[type, Callable[[Any, str], Any]] = {
+            requests.Watch: lambda _, user: summary(engine, user),
+            requests.ListJobs: JobList(engine).answer,
+            requests.ListNodes: lambda query, user: list_nodes(engine, query, user),
+            requests.ListGpus: lambda query, user: list_gpus(engine, query, user),
+            requests.Timeline: lambda query, user: timeline(engine, query, user),
+            requests.Power: lambda query, _: power_report(engine, query),
+            requests.Events: lambda query, _: self._events(query),
+            requests.Describe: lambda query, _: JobRows(engine).detail(find(query.id)),
+            requests.Explain: lambda query, _: Explainer(engine).explain(find(query.id)),
+            requests.Preview: lambda query, user: Explainer(engine).preview(query.spec, user),
+        }
+
+    def answer(self, query: requests.Request[Reply], user: str) -> Reply:
+        if type(query) not in self._answers:
+            raise InvalidError(f"this cluster does not take {type(query).__name__} requests")
+        reply: Reply = self._answers[type(query)](query, user)
+        return reply
+
+    def _events(self, query: requests.Events) -> EventList:
+        subject, nodes = query.subject, self._engine.state.nodes
+        job = position = node = None
+        if subject in nodes:
+            node = subject
+        elif subject and not subject[0].isdigit():
+            raise NotFoundError(*unknown("job or node", subject, list(nodes)))
+        elif subject:
+            chosen = self._engine.recorder.find(subject)
+            job, position = chosen.job.id, chosen.position
+        limit = min(max(query.limit, 0), limits.WINDOW_ROWS)
+        return EventList(tuple(self._engine.store.history.events(limit, job, position, node)))

@@ -1,0 +1,155 @@
+"""A job, an array or one task, as a row or in detail."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from quarterdeck.engine.api.spec import IndexRange
+from quarterdeck.engine.api.views import ArrayProgress, JobDetail, JobRow, JobState, NodeShare
+from quarterdeck.engine.control.engine import Engine
+from quarterdeck.engine.core.allocations import Allocation, Attempt, PastAttempt
+from quarterdeck.engine.core.jobs import UNSUCCESSFUL, WAITING, Job, TaskState
+from quarterdeck.engine.core.selection import Selection
+from quarterdeck.engine.core.state import State
+from quarterdeck.engine.slurm.arrays import format_ranges
+from quarterdeck.engine.views.waiting import Waits
+
+_END_REASONS = {
+    JobState.FAILED: "NonZeroExitCode",
+    JobState.TIMEOUT: "TimeLimit",
+    JobState.NODE_FAIL: "NodeDown",
+}
+_RANGES_SHOWN = 8
+_asks = lru_cache(maxsize=4096)(str)
+
+
+def job_state(state: State, job: Job) -> JobState:
+    attempts = state.running.get(job.id)
+    if attempts and all(attempt.stop for attempt in attempts.values()):
+        return JobState.COMPLETING
+    return job.state
+
+
+class JobRows:
+    """Serves one request."""
+
+    def __init__(self, engine: Engine, *, fresh: bool = False) -> None:
+        self._engine, self._state, self._now = engine, engine.state, engine.clock.now()
+        self.waits = Waits(engine, fresh=fresh)
+
+    def of(self, chosen: Selection) -> JobRow:
+        position = chosen.position
+        return self.job(chosen.job) if position is None else self.task(chosen.job, position)
+
+    def job(self, job: Job) -> JobRow:
+        return self._array(job) if job.array else self.task(job, 0)
+
+    def task(self, job: Job, position: int) -> JobRow:
+        row = self._bare(job, job.label(position), job.tasks[position].shown)
+        if row.state is JobState.PENDING:
+            return self._waiting(row, job, position)
+        attempt, allocation, past = self.last_attempt(job, position)
+        if attempt is None or allocation is None:
+            return row if job.array else row.replace(end_time=job.end_time)
+        end_time = past.end_time if past else None
+        row = row.replace(
+            nodes=allocation.nodes,
+            partition=allocation.partition,
+            start_time=allocation.start_time,
+            end_time=end_time,
+            elapsed_s=max(0, (end_time or self._now) - allocation.start_time),
+        )
+        if past is None:
+            silent = self._engine.links.contacts[attempt.node].fault is not None
+            state = JobState.COMPLETING if attempt.stop else JobState.RUNNING
+            return row.replace(state=state, reason="NodeUnreachable" if silent else None)
+        unlaunched = past.state is TaskState.FAILED and past.exit_code is None
+        reason = "JobLaunchFailure" if unlaunched else row.reason
+        return row.replace(exit_code=past.exit_code, reason=reason)
+
+    def last_attempt(
+        self, job: Job, position: int
+    ) -> tuple[Attempt | None, Allocation | None, PastAttempt | None]:
+        """The running attempt, or the one that gave the task its outcome."""
+        if attempt := self._state.attempts_of(job).get(position):
+            return attempt, self._state.allocations[attempt.allocation], None
+        past = self._engine.store.history.last_attempt(job.id, position)
+        if past is None or past.attempt.restarts != job.tasks.attempts.get(position, 0):
+            return None, None, None
+        return past.attempt, past.allocation, past
+
+    def detail(self, chosen: Selection) -> JobDetail:
+        job, position = chosen.job, chosen.position
+        spec = self._engine.store.specs.get(job.spec)
+        attempt, allocation, past = (
+            (None, None, None) if position is None else self.last_attempt(job, position)
+        )
+        paths = attempt.paths if attempt else None
+        return JobDetail(
+            row=self.of(chosen),
+            command=spec.command,
+            script=spec.script,
+            account=spec.account,
+            comment=spec.comment,
+            submit_dir=spec.submit_dir,
+            workdir=paths.workdir if paths else None,
+            stdout=paths.stdout if paths else None,
+            stderr=paths.stderr if paths else None,
+            shares=tuple(
+                NodeShare(share.node, share.cpus, share.memory_mib, share.gpus)
+                for share in (allocation.shares if allocation else ())
+            ),
+            restarts=0 if position is None else job.tasks.attempts.get(position, 0),
+            backfilled=bool(allocation and allocation.backfilled),
+            message=past.message if past else attempt.stop_reason if attempt else "",
+        )
+
+    def _array(self, job: Job) -> JobRow:
+        assert job.array is not None
+        state, tasks, ranges = self._state, job.tasks, job.array.ranges
+        indices = format_ranges(IndexRange(*each) for each in ranges[:_RANGES_SHOWN])
+        allocations = (
+            state.allocations[each.allocation] for each in state.attempts_of(job).values()
+        )
+        end_time = None if job.active else job.end_time
+        row = self._bare(job, str(job.id), job_state(state, job)).replace(
+            nodes=tuple(sorted({node for each in allocations for node in each.nodes})),
+            exit_code=None if job.active else job.exit_code,
+            start_time=job.start_time,
+            end_time=end_time,
+            elapsed_s=job.start_time and max(0, (end_time or self._now) - job.start_time),
+            array=ArrayProgress(
+                indices=indices + ",…" * (len(ranges) > _RANGES_SHOWN),
+                throttle=job.array.throttle,
+                tasks=len(tasks),
+                pending=tasks.count(*WAITING),
+                running=tasks.count(TaskState.RUNNING),
+                completed=tasks.count(TaskState.COMPLETED),
+                failed=tasks.count(*UNSUCCESSFUL),
+                cancelled=tasks.count(TaskState.CANCELLED),
+            ),
+        )
+        return self._waiting(row, job, None) if row.state is JobState.PENDING else row
+
+    def _waiting(self, row: JobRow, job: Job, position: int | None) -> JobRow:
+        wait = self.waits.of(job, position)
+        start = max(wait.slot.start, self._now) if wait.slot else None
+        return row.replace(reason=wait.reason.value, planned_start=start, plan_is_firm=wait.firm)
+
+    def _bare(self, job: Job, label: str, state: JobState) -> JobRow:
+        return JobRow(
+            id=label,
+            name=job.name,
+            user=job.user,
+            state=state,
+            reason=_END_REASONS.get(state),
+            exit_code=None,
+            nodes=(),
+            partition=",".join(job.shape.partitions),
+            asks=_asks(job.shape),
+            time_limit_s=job.limit_s,
+            submit_time=job.submit_time,
+            start_time=None,
+            end_time=None,
+            elapsed_s=None,
+        )

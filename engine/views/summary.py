@@ -1,0 +1,54 @@
+"""The header's figures, and what needs attention."""
+
+from __future__ import annotations
+
+from quarterdeck.engine.api import text
+from quarterdeck.engine.api.views import Summary
+from quarterdeck.engine.control.engine import Engine
+from quarterdeck.engine.control.power import cluster_power_w
+from quarterdeck.engine.policy.layout import CPUS, GPUS
+from quarterdeck.engine.views.nodes import is_hot
+
+_ALERTS = 50
+
+
+def summary(engine: Engine, user: str) -> Summary:
+    state, contacts, layout = engine.state, engine.links.contacts, engine.scheduler.layout
+    return Summary(
+        cluster=state.cluster.name,
+        user=user,
+        now=engine.clock.now(),
+        version=engine.recorder.version,
+        partitions=tuple(partition.name for partition in state.cluster.partitions),
+        gpu_models=tuple(layout.models),
+        nodes_up=sum(contact.in_reach for contact in contacts.values()),
+        nodes=len(state.nodes),
+        cpus_allocated=sum(usage.cpus for usage in state.usage.values()),
+        cpus=int(layout.total[:, CPUS].sum()),
+        gpus_allocated=sum(len(usage.gpus) for usage in state.usage.values()),
+        gpus=int(layout.total[:, GPUS].sum()),
+        jobs_running=len(state.running),
+        jobs_pending=len(state.jobs) - len(state.running),
+        power_w=cluster_power_w(contacts),
+        alerts=tuple(_alerts(engine)[:_ALERTS]),
+    )
+
+
+def _alerts(engine: Engine) -> list[str]:
+    """The gravest first."""
+    contacts, trouble = engine.links.contacts, engine.recorder.trouble
+    alerts = [str(trouble)] if trouble else []
+    if silent := [name for name, each in contacts.items() if each.fault and not each.needs_login]:
+        alerts.append(f"out of reach: {text.listed(silent)}")
+    if locked := [name for name, each in contacts.items() if each.needs_login]:
+        alerts.append(f"needs login (run `qdeck up`): {text.listed(locked)}")
+    alerts += [
+        f"{name} GPU {gpu.index} is at {gpu.temperature_c:.0f} °C"
+        for name, contact in contacts.items()
+        for gpu in (contact.sample.gpus if contact.sample else ())
+        if is_hot(gpu)
+    ]
+    nodes = engine.state.nodes
+    return alerts + [
+        f"{name} is drained: {node.drain}" for name, node in nodes.items() if node.drain
+    ]
