@@ -13,19 +13,21 @@ from collections.abc import Iterator
 from enum import StrEnum
 
 from quarterdeck.agents.messages import Inventory
-from quarterdeck.engine.api import limits
+from quarterdeck.cli import exits
+from quarterdeck.cli.connection import all_nodes
+from quarterdeck.cli.output import print_json, say
+from quarterdeck.cli.parser import add_examples, add_json
 from quarterdeck.engine.api.client import EngineClient, EngineStoppedError
 from quarterdeck.engine.api.errors import QuarterdeckError
 from quarterdeck.engine.api.home import Home
 from quarterdeck.engine.api.requests import ListNodes, Status
-from quarterdeck.engine.api.text import memory, plural, visible
+from quarterdeck.engine.api.text import memory, plural
 from quarterdeck.engine.api.views import NodeRow, NodeState
 from quarterdeck.engine.config.reader import read_cluster
 from quarterdeck.engine.core.cluster import Cluster, NodeConfig
 from quarterdeck.engine.runtime.dial.dialer import Dialer
 from quarterdeck.engine.runtime.dial.survey import describe, nodes_named, survey
 from quarterdeck.engine.runtime.pipe import DialError
-from quarterdeck.wire import codec
 from quarterdeck.wire.record import Record
 
 _LOW_DISK_MIB = 100
@@ -46,14 +48,15 @@ class Finding(Record):
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "It starts no engine, and asks nothing. It exits with 1 if it finds an error."
     parser.add_argument(
         "hosts",
         nargs="*",
         metavar="HOST",
         help="nodes, or hosts that are not in the cluster yet (default: every node)",
     )
-    parser.add_argument("--json", action="store_true", help="print a list of the findings")
+    add_json(parser)
+    notes = "It starts no engine, and asks nothing. It exits with 1 if it finds an error."
+    add_examples(parser, "", "gpu03 --json", notes=notes)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -62,10 +65,11 @@ def run(args: argparse.Namespace) -> int:
         findings.append(finding)
         if not args.json:
             text = "; ".join(filter(None, (finding.text, finding.remedy)))
-            print(visible(f"{finding.status:8} {finding.subject}: {text}"), flush=True)
+            say(f"{finding.status:8} {finding.subject}: {text}")
     if args.json:
-        print(codec.dumps(findings, indent=2))
-    return int(any(finding.status is Verdict.ERROR for finding in findings))
+        print_json(findings)
+    failed = any(finding.status is Verdict.ERROR for finding in findings)
+    return exits.FAILED if failed else exits.OK
 
 
 def _examine(home: Home, hosts: list[str]) -> Iterator[Finding]:
@@ -112,14 +116,10 @@ def _state_folder(folder: str) -> Finding:
 
 
 def _engine(home: Home) -> tuple[list[Finding], dict[str, NodeRow]]:
-    rows: list[NodeRow] = []
     try:
         with contextlib.closing(EngineClient(home, start=False)) as client:
             status = client.ask(Status())
-            while page := client.ask(ListNodes(start=len(rows), limit=limits.WINDOW_ROWS)).rows:
-                rows += page
-                if len(page) < limits.WINDOW_ROWS:
-                    break
+            rows = {row.name: row for row in all_nodes(client, ListNodes())}
     except EngineStoppedError:
         if os.path.exists(home.owner_file):
             text = "it is not running here, and was not stopped: it died, or is on another host"
@@ -131,7 +131,7 @@ def _engine(home: Home) -> tuple[list[Finding], dict[str, NodeRow]]:
     if status.cluster_file_changed:
         text = "the cluster file has changed since it started"
         findings.append(Finding("engine", Verdict.WARNING, text, "apply it with `qdeck up`"))
-    return findings, {row.name: row for row in rows}
+    return findings, rows
 
 
 def _host(node: NodeConfig, found: Inventory | DialError, row: NodeRow | None) -> Iterator[Finding]:

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import argparse
 import asyncio
-import contextlib
 import os
-import sys
 
 from msgspec import structs
 
 from quarterdeck.agents.messages import Inventory
+from quarterdeck.cli import exits
+from quarterdeck.cli.connection import all_nodes, connect
 from quarterdeck.cli.login import ask, bring_up, unlock_one
-from quarterdeck.engine.api import limits
-from quarterdeck.engine.api.client import EngineClient
+from quarterdeck.cli.output import complain, print_json, say, warn
+from quarterdeck.cli.parser import add_examples, add_json
 from quarterdeck.engine.api.errors import InvalidError, QuarterdeckError
 from quarterdeck.engine.api.home import Home
 from quarterdeck.engine.api.requests import ListNodes
@@ -25,7 +25,6 @@ from quarterdeck.engine.runtime.dial.enrol import ClusterFile
 from quarterdeck.engine.runtime.dial.host_keys import NewHostKey, UnknownHostKeyError
 from quarterdeck.engine.runtime.dial.survey import Findings, describe, nodes_named, survey
 from quarterdeck.engine.runtime.pipe import DialError
-from quarterdeck.wire import codec
 from quarterdeck.wire.record import Record
 
 _NOT_UP = (NodeState.CONNECTING, NodeState.UNREACHABLE, NodeState.NEEDS_LOGIN)
@@ -57,7 +56,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-y", "--yes", action="store_true", help="trust new host keys, but never changed ones"
     )
-    parser.add_argument("--json", action="store_true", help="print a list with each host's result")
+    add_json(parser)
+    add_examples(
+        parser,
+        "'gpu[01-04]' u01@lab7 localhost",
+        "--yes --python /opt/conda/bin/python old01",
+        notes="It appends to the cluster file and brings the cluster up. A host that fails is\n"
+        "left out, and the exit code is then 1.",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -84,11 +90,11 @@ def run(args: argparse.Namespace) -> int:
 
     new = {node: inventory for node, inventory in found.items() if node not in declared}
     if new and (partition := file.add(new)):
-        _say(f"The new nodes are in the partition {partition}, since the others list their nodes.")
+        warn([f"the new nodes are in the partition {partition}, as the others list their nodes"])
     try:
         if found:
             bring_up(home, interview.passphrases)
-            errors |= _not_up(home, list(found))
+            errors |= _not_up(list(found))
     finally:
         reports = [
             HostReport(
@@ -98,9 +104,9 @@ def run(args: argparse.Namespace) -> int:
         ]
         _report(reports, as_json=args.json)
     if (ready := len(nodes) - len(errors)) and not args.json:
-        print(f"{plural(ready, 'node')} ready, in {visible(home.cluster_file)}.")
-        print("Try `qdeck submit --wait -- hostname`, or `qdeck` for the console.")
-    return 1 if errors else 0
+        say(f"{plural(ready, 'node')} ready, in {home.cluster_file}.")
+        say("Try `qdeck submit --wait -- hostname`, or `qdeck` for the console.")
+    return exits.FAILED if errors else exits.OK
 
 
 class _Interview:
@@ -132,10 +138,10 @@ class _Interview:
         if new.name in self._asked_about:
             return False
         self._asked_about.add(new.name)
-        shown = visible(f"{new.name} has the new host key {new.fingerprint}.")
         if self._trust_all:
-            _say(f"{shown} Trusting it.")
+            complain(f"trusting the new host key of {new.name}: {new.fingerprint}")
         else:
+            shown = visible(f"{new.name} has the new host key {new.fingerprint}")
             answer = ask(f"{shown}\nTrust it? [yes/No/all] ").lower()
             self._trust_all = answer in ("a", "all")
             if not self._trust_all and answer not in ("y", "yes"):
@@ -143,7 +149,7 @@ class _Interview:
         try:
             new.trust()
         except QuarterdeckError as error:
-            _say(f"qdeck: {error}")
+            complain(str(error))
             return False
         return True
 
@@ -179,31 +185,23 @@ def _misfits(file: ClusterFile, nodes: list[NodeConfig]) -> dict[NodeConfig, str
     return errors
 
 
-def _not_up(home: Home, nodes: list[NodeConfig]) -> dict[NodeConfig, str]:
+def _not_up(nodes: list[NodeConfig]) -> dict[NodeConfig, str]:
     by_name = {node.name: node for node in nodes}
-    with contextlib.closing(EngineClient(home)) as client:
-        listing = ListNodes(filter="state:" + ",".join(_NOT_UP), limit=limits.WINDOW_ROWS)
-        rows = client.ask(listing).rows
     return {
         by_name[row.name]: row.reason or "it is still connecting; see `qdeck nodes`"
-        for row in rows
+        for row in all_nodes(connect(), ListNodes(filter=f"state:{','.join(_NOT_UP)}"))
         if row.name in by_name
     }
 
 
 def _report(reports: list[HostReport], *, as_json: bool) -> None:
     if as_json:
-        print(codec.dumps(reports, indent=2))
+        print_json(reports)
     width = max(len(report.name) for report in reports)
     for report in reports:
         if report.inventory and not as_json:
             result = "added" if report.added else "already in the cluster"
-            print(f"{report.name:{width}}  {result}: {describe(report.inventory)}")
-            for warning in report.inventory.warnings:
-                _say(f"qdeck: warning: {report.name}: {warning}")
+            say(f"{report.name:{width}}  {result}: {describe(report.inventory)}")
+            warn(f"{report.name}: {warning}" for warning in report.inventory.warnings)
         if report.error:
-            _say(f"qdeck: {report.name}: {report.error}")
-
-
-def _say(line: str) -> None:
-    print(visible(line), file=sys.stderr)
+            complain(f"{report.name}: {report.error}")

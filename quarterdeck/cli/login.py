@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
+from quarterdeck.cli.stopping import stop_engine
 from quarterdeck.engine.api.client import EngineClient
 from quarterdeck.engine.api.errors import UnavailableError
 from quarterdeck.engine.api.home import Home
@@ -31,7 +32,7 @@ def bring_up(
     still be connecting.
     """
     passphrases = dict(passphrases or {})
-    _restart_if_stale(home, timeout_s)
+    _stop_if_stale(home)
     with contextlib.closing(EngineClient(home)) as client:
         while True:
             status = client.ask(Login({key: text for key, text in passphrases.items() if text}))
@@ -100,19 +101,11 @@ def _opens(key_file: str, passphrase: str) -> bool:
         return False
 
 
-def _restart_if_stale(home: Home, timeout_s: float) -> None:
+def _stop_if_stale(home: Home) -> None:
     with contextlib.closing(EngineClient(home)) as client:
-        stale = client.ask(Status())
-        if not stale.cluster_file_changed:
-            return
-        from quarterdeck.engine.config.reader import read_cluster  # and so is msgspec
+        stale = client.ask(Status()).cluster_file_changed
+    if stale:
+        from quarterdeck.engine.config.reader import read_cluster  # msgspec is slow to import
 
         read_cluster(home.cluster_file)  # A slip in the file must not cost a working engine.
-        client.ask(Shutdown())
-    deadline = time.monotonic() + timeout_s
-    while time.monotonic() < deadline:
-        with contextlib.closing(EngineClient(home)) as client:
-            if client.ask(Status()).pid != stale.pid:
-                return
-        time.sleep(_POLL_S)
-    raise UnavailableError(f"the engine (pid {stale.pid}) did not stop", f"see {home.log_file}")
+        stop_engine(home, Shutdown())

@@ -60,7 +60,7 @@ async def start_agent(shell: Shell, node: NodeConfig, *command: str) -> None:
             shell.write(_script(node, command))
             marker = await shell.skip_to(MARKER, first_stage.WANT_BUNDLE)
             if marker == first_stage.WANT_BUNDLE:
-                shell.write(_bundle())
+                shell.write(bundle.build())
                 marker = await shell.skip_to(MARKER)
     except TimeoutError:
         raise DialError(
@@ -72,11 +72,6 @@ async def start_agent(shell: Shell, node: NodeConfig, *command: str) -> None:
 
 
 @functools.cache
-def _bundle() -> bytes:
-    return bundle.build()
-
-
-@functools.cache
 def _first_stage() -> str:
     return inspect.getsource(first_stage)
 
@@ -84,14 +79,16 @@ def _first_stage() -> str:
 def _script(node: NodeConfig, command: tuple[str, ...]) -> bytes:
     named = node.python or (None if node.host else sys.executable)
     pythons = (named,) if named else _PYTHONS
-    digest = hashlib.sha256(_bundle()).hexdigest()
+    digest = hashlib.sha256(bundle.build()).hexdigest()
     return os.fsencode(
         _SCRIPT.format(
             pythons=" ".join(map(_quote_path, pythons)),
             wanted=shlex.quote(pythons[0]),
             check=shlex.quote(_VERSION_CHECK),
             first_stage=shlex.quote(_first_stage()),
-            arguments=shlex.join([digest, str(len(_bundle())), node.agent_dir or "", *command]),
+            arguments=shlex.join(
+                [digest, str(len(bundle.build())), node.agent_dir or "", *command]
+            ),
             failure=first_stage.FAILURE,
         )
     )
@@ -106,7 +103,8 @@ def _failure(last_line: str) -> DialError:
         case [first_stage.FAILURE, kind, details] if kind in _FAILURES:
             cause, remedy = _FAILURES[kind]
             return DialError(cause.format(details), remedy)
+    cause, _, remedy = last_line.partition("; ")  # The relay's own complaints have both.
     return DialError(
-        f"the agent did not start: {last_line or 'the shell ended without a word'}",
-        "see that the account can run commands there, and that its login scripts don't exit",
+        f"the agent did not start: {cause or 'the shell ended without a word'}",
+        remedy or "see that the account can run commands there, and that no login script exits",
     )

@@ -73,6 +73,7 @@ class Connector:
         if jump is None or jump.is_over():
             its_own = contextlib.ExitStack()
             jump = _Jump(asyncio.create_task(self._connect(route, credentials, its_own)), its_own)
+            self._jumps = {each: kept for each, kept in self._jumps.items() if kept.users}
             self._jumps[key] = jump
         jump.users += 1
         held.callback(jump.leave)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import os
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
@@ -100,15 +101,16 @@ def unlock(content: bytes, passphrase: str | None) -> SSHKey | None:
 def _key_files(route: Route) -> list[KeyFile]:
     files = []
     for path in route.identity_files:
-        content, problem = b"", ""
+        content, problem, public = b"", "", _public_half(path)
         try:
             content = Path(path).read_bytes()
-        except (FileNotFoundError, NotADirectoryError):
-            continue
         except OSError as error:
+            # A public half alone still picks out a key in the agent.
+            if public is None and not os.path.lexists(path):
+                continue
             problem = str(error.strerror)
         certificates = _certificates([*route.certificate_files, f"{path}-cert.pub"])
-        files.append(KeyFile(path, content, _public_half(path), certificates, problem))
+        files.append(KeyFile(path, content, public, certificates, problem))
     return files
 
 

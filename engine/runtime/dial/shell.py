@@ -12,7 +12,7 @@ from quarterdeck.engine.api.text import visible
 _READ_BYTES = 1 << 20
 _KEPT_BYTES = 4096
 _LAST_WORDS_S = 2.0
-_QUOTED_CHARS = 300
+_QUOTED_CHARS = 600
 
 
 class Source(Protocol):

@@ -1,0 +1,173 @@
+"""Real OpenSSH servers for tests, and a user's ~/.ssh that names them."""
+
+import contextlib
+import os
+import pwd
+import shlex
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+from support import needs
+from support.waiting import wait_for
+
+USER = pwd.getpwuid(os.getuid()).pw_name
+
+
+def make_key(path, passphrase="", kind="ed25519"):
+    keygen = needs.program("ssh-keygen", "openssh-client")
+    for old in (path, public(path)):
+        old.unlink(missing_ok=True)
+    subprocess.run([keygen, "-q", "-t", kind, "-N", passphrase, "-C", "", "-f", path], check=True)
+    return path
+
+
+def public(key):
+    return Path(f"{key}.pub")
+
+
+def fingerprint(key):
+    listing = subprocess.run(["ssh-keygen", "-lf", public(key)], capture_output=True, text=True)
+    return listing.stdout.split()[1]
+
+
+def with_tmpfs(folder, size="16m"):
+    """A command prefix under which `folder` is an empty disk that nobody else sees."""
+    needs.root()
+    mount = shlex.join(["mount", "-t", "tmpfs", "-o", f"size={size}", "none", str(folder)])
+    prefix = [
+        needs.program("unshare", "util-linux"),
+        "-m",
+        "sh",
+        "-c",
+        f'{mount} && exec "$@"',
+        "-",
+    ]
+    if subprocess.run([*prefix, "true"], capture_output=True).returncode:
+        needs.missing("the right to make a mount namespace")
+    return prefix
+
+
+class Sshd:
+    """It lets in the user who runs the tests, with a HOME of its own.
+
+    `settings` are more lines of sshd_config, `shell` stands in for the login shell, and `prefix`
+    is a command that executes sshd, such as `ip netns exec NAME`.
+    """
+
+    def __init__(
+        self, folder, key, *, address="127.0.0.1", prefix=(), settings="", shell=None, path=None
+    ):
+        self.folder, self.address = Path(folder), address
+        self.home = self.folder / "home"
+        self.home.mkdir(parents=True)
+        self.host_key = make_key(self.folder / "host_key")
+        self._log = self.folder / "log"
+        self._command = [*prefix, needs.program("sshd", "openssh-server"), "-D", "-E", self._log]
+        self._process = self.port = None
+        (self.folder / "authorized_keys").write_text(public(key).read_text())
+        forced = f'ForceCommand exec {shell} -c "$SSH_ORIGINAL_COMMAND"' if shell else ""
+        (self.folder / "sshd_config").write_text(
+            f"{settings}\n{forced}\n"
+            f'HostKey "{self.host_key}"\n'
+            f'AuthorizedKeysFile "{self.folder}/authorized_keys"\n'
+            f'SetEnv "HOME={self.home}" "PATH={path or os.environ["PATH"]}"\n'
+            f"ListenAddress {address}\n"
+            "PidFile none\nLogLevel DEBUG1\nStrictModes no\nUsePAM no\nPermitUserRC no\n"
+            "PasswordAuthentication no\nKbdInteractiveAuthentication no\n"
+        )
+
+    @property
+    def log(self):
+        return self._log.read_text(errors="replace")
+
+    @property
+    def known_as(self):
+        return f"[{self.address}]:{self.port}"
+
+    def start(self):
+        """On the port that it had before, if it had one."""
+        if os.geteuid() == 0:
+            os.makedirs("/run/sshd", exist_ok=True)  # Debian's service makes it, and sshd insists.
+        for _ in range(5):  # Another test may take the port first.
+            port = self.port or _free_port()
+            self._log.write_text("")
+            self._process = subprocess.Popen(
+                [*self._command, "-f", self.folder / "sshd_config", "-p", str(port)],
+                stdin=subprocess.DEVNULL,
+            )
+            wait_for(lambda: "Server listening" in self.log or self._process.poll() is not None)
+            if self._process.poll() is None:
+                self.port = port
+                return
+        raise AssertionError(f"sshd did not start: {self.log}")
+
+    def connections(self):
+        """The process ids of the connections that it serves."""
+        children = []
+        for status in Path("/proc").glob("[0-9]*/status"):
+            with contextlib.suppress(OSError):
+                if f"\nPPid:\t{self._process.pid}\n" in status.read_text(errors="replace"):
+                    children.append(int(status.parent.name))
+        return children
+
+    def stop(self):
+        if self._process and self._process.poll() is None:
+            for pid in self.connections():
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+            self._process.kill()
+            self._process.wait()
+
+
+class Site:
+    """A user's home folder, whose ssh config gains an alias for each host that is started."""
+
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.home = self.folder / "user"
+        self.ssh = self.home / ".ssh"
+        self.ssh.mkdir(parents=True)
+        self.key = make_key(self.ssh / "id_ed25519")
+        self.config, self.known_hosts = self.ssh / "config", self.ssh / "known_hosts"
+        self.config.touch(0o600)
+        self.known_hosts.touch()
+        self._cleanup = contextlib.ExitStack()
+
+    def host(self, name, *options, trusted=True, key=None, **server):
+        """Start a host. `options` are more lines for its entry in the ssh config."""
+        sshd = Sshd(self.folder / name, key or self.key, **server)
+        self._cleanup.callback(sshd.stop)
+        sshd.start()
+        self.alias(name, sshd.port, *options, address=sshd.address)
+        if trusted:
+            _append(self.known_hosts, f"{sshd.known_as} {public(sshd.host_key).read_text()}")
+        return sshd
+
+    def alias(self, name, port, *options, address="127.0.0.1"):
+        lines = [*options, f"HostName {address}", f"Port {port}", "GlobalKnownHostsFile none"]
+        _append(self.config, f"Host {name}\n" + "".join(f"  {line}\n" for line in lines))
+
+    def dead_host(self, name, *options, listening=False):
+        """One that refuses connections, or else takes them and never speaks."""
+        sock = self._cleanup.enter_context(socket.socket())
+        sock.bind(("127.0.0.1", 0))
+        if listening:
+            sock.listen(128)
+        self.alias(name, sock.getsockname()[1], *options)
+        return sock
+
+    def close(self):
+        self._cleanup.close()
+
+
+def _append(path, text):
+    with path.open("a") as file:
+        file.write(text)
+
+
+def _free_port():
+    with socket.socket() as sock:
+        sock.bind(("127.0.0.1", 0))
+        return sock.getsockname()[1]
