@@ -40,6 +40,8 @@ class AttemptFolder:
         self.leader = f"{path}/leader"
         """Which process runs the script."""
         self.steps = f"{path}/steps"
+        self.ending = f"{path}/ending"
+        """There once the keeper is sending TERM to every process."""
         self.sent = f"{path}/sent.json"
         self.fetched = f"{path}/fetched.json"
         self.result = f"{path}/result.tar"

@@ -82,6 +82,8 @@ class Keeper:
     def _end_processes(self) -> None:
         if not self._reap():
             return
+        with contextlib.suppress(OSError):
+            os.close(os.open(self._folder.ending, os.O_CREAT))
         processes.signal_all(processes.descendants(), signal.SIGTERM, signal.SIGCONT)
         kill_at_s = uptime_s() + self._launch.kill_wait_s
         while self._reap() and uptime_s() < kill_at_s:

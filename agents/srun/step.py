@@ -9,7 +9,7 @@ import signal
 import subprocess
 import sys
 import threading
-from typing import IO, Mapping
+from typing import IO, Callable, Mapping
 
 from quarterdeck import __version__
 from quarterdeck.agents.folder import MARK_VARIABLE, AttemptFolder
@@ -40,7 +40,8 @@ class _Step:
             raise StepError("there is no command; give one after the options")
         self._options, self._command, self._path = options, command, job.get("PATH", os.defpath)
         self._count = plan.task_count(options, job)
-        self._variables = plan.step_variables(options, job, _next_step(job), self._count)
+        self._folder = AttemptFolder(job.get(MARK_VARIABLE, os.devnull))
+        self._variables = plan.step_variables(options, job, _next_step(self._folder), self._count)
         self._tasks: dict[int, subprocess.Popen[bytes]] = {}
         self._outputs: dict[str, int] = {}
         self._labellers: list[threading.Thread] = []
@@ -51,8 +52,8 @@ class _Step:
         ignored = plan.ignored(self._options)
         if ignored and "quiet" not in self._options:
             print(f"srun: warning: ignoring --{', --'.join(ignored)}", file=sys.stderr)
-        for number in _FORWARDED:
-            signal.signal(number, lambda number, _: self._signal(number))
+        early: list[int] = []
+        _on_signals(early.append)
         try:
             os.chdir(self._options.get("chdir", os.curdir))
             for rank in range(self._count):
@@ -61,6 +62,9 @@ class _Step:
             self._signal(signal.SIGKILL)
             place = error.filename or self._command[0]
             raise StepError(f"{place}: {error.strerror}; check it on this node") from None
+        _on_signals(self._forward)
+        for number in early:
+            self._signal(number)
         return self._wait()
 
     def _start(self, rank: int) -> None:
@@ -134,9 +138,19 @@ class _Step:
             thread.join(1 if aborted else None)  # A killed task's children may hold its pipe.
         return highest
 
+    def _forward(self, number: int) -> None:
+        # The keeper's TERM reaches the tasks by itself, and a second could cut a checkpoint short.
+        if number != signal.SIGTERM or not os.path.exists(self._folder.ending):
+            self._signal(number)
+
     def _signal(self, number: int) -> None:
         for pid in list(self._tasks):
             os.kill(pid, number)
+
+
+def _on_signals(handle: Callable[[int], None]) -> None:
+    for number in _FORWARDED:
+        signal.signal(number, lambda number, _: handle(number))
 
 
 def _environment() -> dict[str, str]:
@@ -146,11 +160,11 @@ def _environment() -> dict[str, str]:
         return {name: value for name, _, value in pairs if name}
 
 
-def _next_step(job: Mapping[str, str]) -> int:
+def _next_step(folder: AttemptFolder) -> int:
     """Steps that start together get different numbers, as each appends one byte to a file."""
     try:
-        with open(AttemptFolder(job[MARK_VARIABLE]).steps, "ab", buffering=0) as steps:
+        with open(folder.steps, "ab", buffering=0) as steps:
             steps.write(b".")
             return steps.tell() - 1
-    except (KeyError, OSError):
+    except OSError:
         return 0
