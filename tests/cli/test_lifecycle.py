@@ -1,0 +1,95 @@
+import json
+import os
+import pty
+import signal
+import subprocess
+import sys
+
+# An engine of another release, which answers every request with what we can't read.
+STRANGER = """
+import socket, sys
+server = socket.create_server(sys.argv[1], family=socket.AF_UNIX)
+print(flush=True)
+while True:
+    with server.accept()[0] as client:
+        if client.recv(1 << 16):
+            client.sendall(b"\\0\\0\\0\\2{}")
+"""
+
+
+def engine_pid(deck):
+    done = deck.run("status", "--json", check=False)
+    pid = json.loads(done.stdout)["pid"]
+    assert done.returncode == (0 if pid else 3)
+    return pid
+
+
+def test_status_and_down_start_no_engine(deck):
+    assert engine_pid(deck) is None
+    assert "not running" in deck.run("down").stdout
+    assert "not running" in deck.run("down", "--agents").stdout
+    assert not os.path.exists(deck.home.store_file)
+
+
+def test_up_waits_for_nodes_and_applies_a_changed_cluster_file(deck):
+    first = deck.json("up")
+    assert (first["pid"], first["summary"]["nodes_up"]) == (engine_pid(deck), 1)
+    assert deck.json("up", "--take-over")["pid"] == first["pid"]
+    deck.local_nodes("n[1-2]")
+    assert "has changed" in deck.run("status").stderr
+    assert "2 of 2 up" in deck.run("up").stdout
+    deck.run("down")
+    assert engine_pid(deck) is None
+
+
+def test_down_leaves_jobs_running_and_needs_force_to_stop_their_agents(deck, gate):
+    job = deck.submit("--wrap", gate.wait)
+    deck.wait_for_state(job, "RUNNING")
+    deck.run("down")
+    refused = deck.run("down", "--agents", check=False)
+    assert (refused.returncode != 0, "--force" in refused.stderr) == (True, True)
+    assert deck.json("show", job)["state"] == "RUNNING"
+    deck.run("down", "--agents", "--force")
+    assert engine_pid(deck) is None
+    assert deck.json("show", job)["state"] == "CANCELLED"
+
+
+def test_down_stops_an_engine_that_cannot_be_spoken_to(deck):
+    os.mkdir(deck.home.state_dir)
+    command = [sys.executable, "-c", STRANGER, deck.home.socket_file]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as stranger:
+        try:
+            stranger.stdout.readline()
+            assert "SIGTERM" in deck.run("down").stdout
+            assert stranger.wait(60) == -signal.SIGTERM
+        finally:
+            stranger.kill()
+
+
+def test_a_bad_cluster_file_is_a_plain_error_before_the_console_opens(deck, start):
+    deck.configure("name = \n")
+    screen, terminal = pty.openpty()
+    with open(screen), open(terminal):
+        console = start(stdin=terminal, stdout=terminal)
+        assert "cluster.toml" in console.communicate()[1]
+    assert console.returncode == 2
+
+
+def test_restore_brings_back_what_the_backup_held(deck):
+    kept = deck.submit("--hold", "--", "true")
+    deck.run("backup", "saved.sqlite")
+    forgotten = deck.submit("--hold", "--", "true")
+    unconfirmed = deck.run("restore", "saved.sqlite", check=False)
+    assert (unconfirmed.returncode, "--yes" in unconfirmed.stderr) == (2, True)
+    assert len(deck.json("jobs")) == 2
+    deck.run("restore", "saved.sqlite", "--yes")
+    assert engine_pid(deck)
+    assert [job["id"] for job in deck.json("jobs")] == [kept]
+    assert int(deck.submit("--hold", "--", "true")) > int(forgotten)
+
+
+def test_a_file_that_is_no_backup_does_not_stop_the_engine(deck):
+    pid = deck.json("up")["pid"]
+    (deck.work / "notes.txt").write_text("not a store")
+    assert deck.run("restore", "notes.txt", "--yes", check=False).returncode != 0
+    assert engine_pid(deck) == pid
