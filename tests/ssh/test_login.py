@@ -35,8 +35,8 @@ async def test_a_key_that_is_not_authorized_needs_login(site, failure, tmp_path)
 
 
 async def test_the_user_in_the_host_name_counts(site, probe, failure):
-    site.host("far", "User u01")
-    assert "login as u01" in (await failure("far")).cause
+    site.host("far", "User no-such-user")
+    assert "login as no-such-user" in (await failure("far")).cause
     await probe(f"{USER}@far")
 
 

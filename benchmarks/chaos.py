@@ -1,0 +1,283 @@
+#!/usr/bin/env python3
+"""Run real jobs while engines and agents are killed and links are cut, then check the promises.
+
+Each node is a network namespace with its own sshd, and the engine has one too. It needs root,
+openssh-server, iproute2 and nftables, and the Python that Quarterdeck's tests run under.
+The seed fixes the jobs and the order and delays of the faults; the rest is real timing.
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import os
+import random
+import shlex
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+
+from quarterdeck.engine.api.client import EngineStoppedError
+from quarterdeck.engine.api.requests import ListJobs, Reply, Request, Status
+from quarterdeck.engine.api.views import JobRow, JobState
+from support.netns import Fleet
+
+PATIENCE_S = 300
+LONGEST_JOB_S = 2.5
+
+# Arguments: the job's name, how long to run, and its exit code. The child leaves the job's session
+# and outlives its parent, so only the keeper can find it.
+SCRIPT = """#!/bin/sh
+export {mark}
+(setsid sleep 86400 &)
+echo "start $1 $SLURMD_NODENAME" >> "$CHAOS_RECORDS"
+sleep "$2"
+echo "end $1 $SLURMD_NODENAME" >> "$CHAOS_RECORDS"
+exit "$3"
+"""
+
+
+@dataclass
+class Job:
+    name: str
+    run_s: float
+    exit_code: int
+    id: str | None = None
+    """Set once the submission is acknowledged."""
+
+
+@dataclass
+class Records:
+    """What the jobs themselves wrote: the nodes on which each started and ended, by its name."""
+
+    starts: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    ends: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+    @classmethod
+    def parse(cls, text: str) -> Records:
+        records = cls()
+        for line in text.split("\n")[:-1]:
+            event, name, node = line.split()
+            (records.starts if event == "start" else records.ends)[name].append(node)
+        return records
+
+    def busy_nodes(self) -> set[str]:
+        return {nodes[-1] for name, nodes in self.starts.items() if name not in self.ends}
+
+
+def audit(jobs: list[Job], rows: list[JobRow], records: Records) -> Iterator[str]:
+    """Each broken promise. No node is ever lost here, so nothing has cause to run again."""
+    by_name = defaultdict(list)
+    for row in rows:
+        by_name[row.name].append(row)
+    for job in jobs:
+        listed = by_name[job.name]
+        starts, ends = records.starts.get(job.name, []), records.ends.get(job.name, [])
+        state = JobState.FAILED if job.exit_code else JobState.COMPLETED
+        if job.id is None and not listed and not starts:
+            continue  # Refused, and rightly never run.
+        if len(listed) != 1 or job.id not in (None, listed[0].id):
+            yield f"{job.name}, acknowledged as {job.id}, is listed as {[r.id for r in listed]}"
+        elif len(starts) != 1 or ends != starts:
+            yield f"{job.name} started on {starts} and ended on {ends}"
+        elif (listed[0].state, listed[0].exit_code) != (state, job.exit_code):
+            outcome = f"{listed[0].state} with {listed[0].exit_code}"
+            yield f"{job.name} exited with {job.exit_code}, but is {outcome}"
+
+
+def processes_with(variable: str) -> list[int]:
+    pids = []
+    for environ in Path("/proc").glob("[0-9]*/environ"):
+        with contextlib.suppress(OSError):
+            if os.fsencode(variable) in environ.read_bytes().split(b"\0"):
+                pids.append(int(environ.parent.name))
+    return pids
+
+
+class Storm:
+    def __init__(self, fleet: Fleet, submitters: ThreadPoolExecutor, options: argparse.Namespace):
+        self._fleet, self._submitters, self._options = fleet, submitters, options
+        self._faults = random.Random(f"faults {options.seed}")
+        self._targets = random.Random(f"targets {options.seed}")
+        self._work = random.Random(f"jobs {options.seed}")
+        self._records = fleet.deck.work / "records"
+        self._records.touch()
+        self._mark = f"CHAOS_RECORDS={self._records}"
+        (fleet.deck.work / "job.sh").write_text(SCRIPT.format(mark=shlex.quote(self._mark)))
+        self._jobs: list[Job] = []
+        self._submissions: list[Future[None]] = []
+        self._mend_at: dict[str, float] = {}
+        self.counts: Counter[str] = Counter()
+
+    def run(self) -> list[str]:
+        """Return the broken promises."""
+        options = self._options
+        faults = [
+            *[self._kill_engine] * options.engine_kills,
+            *[self._kill_agent] * options.agent_kills,
+            *[self._cut_link] * options.cuts,
+        ]
+        self._faults.shuffle(faults)
+        for number, fault in enumerate(faults, 1):
+            self._submit_up_to(options.jobs * number // len(faults))
+            self._pause(self._faults.uniform(0, 1))
+            self._wait(lambda fault=fault: self._strike(fault), "a moment with work in flight")
+            self._wait(self._keeping_up, "the queue to shrink")
+        self._submit_up_to(options.jobs)
+        self._wait(lambda: not self._mend_at and self._is_idle(), "the last jobs to end")
+        return self._check()
+
+    def _check(self) -> list[str]:
+        left = processes_with(self._mark)
+        records = self._read_records()
+        rows = self._rows()
+        self.counts["jobs submitted"] = len(self._jobs)
+        self.counts["jobs acknowledged"] = sum(job.id is not None for job in self._jobs)
+        self.counts["starts recorded by jobs"] = sum(map(len, records.starts.values()))
+        self.counts["ends recorded by jobs"] = sum(map(len, records.ends.values()))
+        self.counts["processes left"] = len(left)
+        return [*audit(self._jobs, rows, records), *(f"process {pid} is left" for pid in left)]
+
+    # The work.
+
+    def _submit_up_to(self, count: int) -> None:
+        while len(self._jobs) < count:
+            run_s = self._work.uniform(0.05, LONGEST_JOB_S)
+            job = Job(f"job{len(self._jobs)}", run_s, self._work.choice([0, 0, *range(1, 5)]))
+            self._jobs.append(job)
+            self._submissions.append(self._submitters.submit(self._submit, job))
+
+    def _submit(self, job: Job) -> None:
+        options = ["--parsable", "-J", job.name, "-o", "/dev/null"]
+        arguments = [job.name, f"{job.run_s:.2f}", str(job.exit_code)]
+        done = self._fleet.qdeck("submit", *options, "job.sh", *arguments)
+        if done.returncode:
+            print(f"{job.name} was refused: {done.stderr.strip()}", file=sys.stderr)
+        else:
+            job.id = done.stdout.strip()
+
+    def _is_submitting(self) -> bool:
+        while self._submissions and self._submissions[0].done():
+            self._submissions.pop(0).result()
+        return bool(self._submissions)
+
+    def _keeping_up(self) -> bool:
+        return not self._is_submitting() and self._ask(ListJobs(filter="state:pending")).total < 50
+
+    def _is_idle(self) -> bool:
+        return not self._is_submitting() and not self._ask(ListJobs()).total
+
+    def _read_records(self) -> Records:
+        return Records.parse(self._records.read_text())
+
+    # The faults. Each is given the nodes on which a job is running, and says whether it struck.
+
+    def _strike(self, fault: Callable[[list[str]], bool]) -> bool:
+        busy = sorted(self._read_records().busy_nodes())
+        if busy and fault(busy):
+            return True
+        if self._is_idle():  # The work ran out before the fault could meet it.
+            self._submit_up_to(len(self._jobs) + 1)
+        return False
+
+    def _kill_engine(self, _: list[str]) -> bool:
+        pid = self._ask(Status()).pid
+        if not self._read_records().busy_nodes():  # Asking may have taken a while.
+            return False
+        self.counts["engine kills during a submission"] += self._is_submitting()
+        os.kill(pid, signal.SIGKILL)
+        self.counts["engine kills"] += 1
+        return True
+
+    def _kill_agent(self, busy: list[str]) -> bool:
+        pid = self._fleet.agent_pid(self._targets.choice(busy))
+        if pid is not None:
+            os.kill(pid, signal.SIGKILL)
+            self.counts["agent kills"] += 1
+        return pid is not None
+
+    def _cut_link(self, busy: list[str]) -> bool:
+        linked = [name for name in busy if name not in self._mend_at]
+        if linked:
+            name = self._targets.choice(linked)
+            how = ("drop", "reset")[self.counts["link cuts"] % 2]
+            self._fleet.cut(name, how)
+            self._mend_at[name] = time.monotonic() + self._faults.uniform(1, self._options.cut_s)
+            self.counts.update(["link cuts", f"link cuts by {how}"])
+        return bool(linked)
+
+    # Waiting, during which links are mended and a dead engine is started again.
+
+    def _wait(self, condition: Callable[[], bool], what: str) -> None:
+        deadline = time.monotonic() + PATIENCE_S
+        while not condition():
+            if time.monotonic() > deadline:
+                views = (self._fleet.qdeck(view).stdout for view in ("nodes", "jobs"))
+                raise TimeoutError(f"waited {PATIENCE_S} s for {what}\n{''.join(views)}")
+            self._pause(0.05)
+
+    def _pause(self, seconds: float) -> None:
+        time.sleep(seconds)
+        for name in [name for name, when in self._mend_at.items() if when < time.monotonic()]:
+            self._fleet.mend(name)
+            del self._mend_at[name]
+
+    def _ask(self, request: Request[Reply]) -> Reply:
+        try:
+            return self._fleet.ask(request)
+        except EngineStoppedError:
+            self._fleet.qdeck("nodes")  # As for a user, the next command starts it.
+            return self._fleet.ask(request)
+
+    def _rows(self) -> list[JobRow]:
+        rows: list[JobRow] = []
+        while True:
+            window = self._ask(ListJobs(start=len(rows), limit=1000, ended_within_s=None))
+            rows += window.rows
+            if len(rows) >= window.total:
+                return rows
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
+    )
+    parser.add_argument("--jobs", type=int, default=2000, help="at least this many")
+    parser.add_argument("--engine-kills", type=int, default=50, help="with SIGKILL")
+    parser.add_argument("--agent-kills", type=int, default=20, help="with SIGKILL")
+    parser.add_argument("--cuts", type=int, default=20, help="silent drops and resets, by turns")
+    parser.add_argument("--cut-s", type=float, default=45, help="the longest that a cut lasts")
+    parser.add_argument("--nodes", type=int, default=4, help="each of 8 CPUs")
+    parser.add_argument("--seed", type=int, default=1, help="for the jobs and the faults")
+    parser.add_argument("--folder", type=Path, help="a new folder, to keep the logs and the store")
+    options = parser.parse_args()
+    if os.geteuid():
+        parser.error("network namespaces need root")
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, lambda *_: sys.exit("stopped"))
+
+    began = time.monotonic()
+    with contextlib.ExitStack() as cleanup:
+        folder = options.folder or Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+        fleet = cleanup.enter_context(Fleet(folder.resolve(), options.nodes, cpus=8))
+        submitters = ThreadPoolExecutor(2)
+        cleanup.callback(submitters.shutdown, cancel_futures=True)
+        storm = Storm(fleet, submitters, options)
+        broken = storm.run()
+    for what, count in sorted(storm.counts.items()):
+        print(f"{what}: {count}")
+    print(f"seconds: {time.monotonic() - began:.0f}")
+    print(f"broken promises: {len(broken)}", *broken, sep="\n")
+    return 1 if broken else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
