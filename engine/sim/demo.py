@@ -24,10 +24,10 @@ from quarterdeck.engine.api.views import LogChunk, Pace, Summary
 from quarterdeck.engine.sim.output import simulated_output
 from quarterdeck.engine.sim.samples import SampleCluster, load_sample
 from quarterdeck.engine.sim.scenario import Scenario
+from quarterdeck.engine.sim.workload import VIEWER
 from quarterdeck.engine.views.logs import locate_log
 from quarterdeck.wire.record import Record
 
-VIEWER = "you"
 DEFAULT_PACE = Pace(speed=60)
 MAX_SPEED = 3600
 _SEED = 1

@@ -4,29 +4,39 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from quarterdeck.engine.control.engine import Engine
+from quarterdeck.engine.policy.backfill import Pass
 from quarterdeck.engine.sim.incidents import Incidents
 from quarterdeck.engine.sim.samples import SampleCluster
 from quarterdeck.engine.sim.telemetry import Telemetry
-from quarterdeck.engine.sim.workload import Workload
+from quarterdeck.engine.sim.workload import VIEWER, Workload
 from quarterdeck.engine.sim.world import World
+from quarterdeck.engine.views.summary import summary
 
-PAST_S = 6 * 3600
-_SAMPLE_EVERY_S = 240
-"""At least. There is also a sample whenever the clock stops."""
+PAST_S = 4 * 3600
+_LONGEST_PAST_S = 16 * 3600
+_BUSY = 0.75
+_QUEUED = 3
+_WIDE = 0.25
+_STRIDE_S = 300
+"""The longest time between two samples. There is also one whenever the clock stops."""
 
 
 class Scenario:
-    """What is scheduled follows from the seed, and not from the steps in which time is run."""
+    """It opens at the first moment from `opening_time` on that shows the scheduler at work."""
 
     def __init__(self, sample: SampleCluster, seed: int, opening_time: int) -> None:
         self.workload = workload = Workload(sample.specs, seed)
-        self.world = World(sample.cluster, sample.inventories, workload.fate, opening_time - PAST_S)
-        self._telemetry = Telemetry(self.world, workload, sample.hardware, seed)
-        workload.begin(self.world)
-        self.world.run_until(self.world.now)
+        start_time = opening_time - PAST_S
+        self.world = world = World(sample.cluster, sample.inventories, workload.fate, start_time)
+        self._telemetry = Telemetry(world, workload, sample.hardware, seed)
+        workload.begin(world)
+        world.run_until(start_time)
         self._telemetry.send()
-        self.run_until(opening_time)
-        incidents = Incidents(self.world, self._telemetry, seed)
+        self.hurry_to(opening_time)
+        while not _worth_seeing(world.engine) and world.now < start_time + _LONGEST_PAST_S:
+            self.hurry_to(world.now + _STRIDE_S)
+        incidents = Incidents(world, self._telemetry, seed)
         for incident in sample.incidents:
             incidents.expect(incident, incident.first)
 
@@ -37,5 +47,30 @@ class Scenario:
             world.run_until(min(time, world.clock.next_time or time))
             if give_up():
                 time = world.now
-            if world.now == time or world.now - telemetry.sent_time >= _SAMPLE_EVERY_S:
+            if world.now == time or world.now - telemetry.sent_time >= _STRIDE_S:
                 telemetry.send()
+
+    def hurry_to(self, time: int) -> None:
+        """For time that nobody watches: a scheduling pass in each stride, not at each event."""
+        world, scheduler = self.world, self.world.engine.scheduler
+        while world.now < time:
+            scheduler.paused = True
+            world.run_until(min(time, world.now + _STRIDE_S))
+            scheduler.paused = False
+            world.run_until(world.now)
+            self._telemetry.send()
+
+
+def _worth_seeing(engine: Engine) -> bool:
+    """It is busy, the viewer has a job, and others are backfilled round a wide reservation."""
+    state, scheduler, use = engine.state, engine.scheduler, summary(engine, VIEWER)
+    if not (
+        use.cpus_allocated >= _BUSY * use.cpus
+        and use.gpus_allocated >= _BUSY * use.gpus
+        and use.jobs_pending >= _QUEUED
+        and any(job.user == VIEWER for job in state.jobs.values())
+        and any(allocation.backfilled for allocation in state.allocations.values())
+    ):
+        return False
+    slots = Pass(state, scheduler.layout, scheduler.usable(), use.now).run().reservations.values()
+    return any(len(slot.placement.rows) > _WIDE * use.nodes for slot in slots)

@@ -13,6 +13,8 @@ from quarterdeck.engine.sim.node import Fate
 from quarterdeck.engine.sim.workload_file import Stream
 from quarterdeck.engine.sim.world import World
 
+VIEWER = "you"
+"""The user who watches the demo."""
 _ASSUMED_LIMIT_S = 600
 """Stands in for the limit of a job that has none."""
 

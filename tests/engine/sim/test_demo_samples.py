@@ -1,0 +1,189 @@
+"""What each sample must show, on the real engine."""
+
+import shutil
+import subprocess
+from collections import Counter
+from importlib import resources
+from itertools import pairwise
+
+import pytest
+
+from quarterdeck.engine.api.errors import InvalidError
+from quarterdeck.engine.api.requests import (
+    Cancel,
+    Describe,
+    Drain,
+    Events,
+    ListGpus,
+    ListJobs,
+    ListNodes,
+    Power,
+    Timeline,
+    Watch,
+)
+from quarterdeck.engine.api.views import BarKind, NodeState
+from quarterdeck.engine.sim.samples import describe_samples, load_sample, read_sample
+from quarterdeck.engine.sim.scenario import Scenario
+from quarterdeck.engine.sim.workload import VIEWER
+from quarterdeck.engine.slurm.submission import read_submission
+
+OPENING = 1_800_000_000
+FOLDER = resources.files("quarterdeck.sample_clusters")
+each_sample = pytest.mark.parametrize("name", describe_samples())
+
+
+def opened(name):
+    scenario = Scenario(load_sample(name), 1, OPENING)
+    return scenario, lambda request: scenario.world.ask(request, VIEWER)
+
+
+def minutes(scenario, count):
+    for minute in range(count):
+        scenario.run_until(scenario.world.now + 60)
+        yield minute
+
+
+def nodes_in(ask, *states):
+    return {row.name for row in ask(ListNodes()).rows if row.state in states}
+
+
+def test_the_default_sample_is_listed_first():
+    assert " ".join(describe_samples()) == "university cfd gpu-lab gpu-training monte-carlo"
+
+
+@pytest.mark.parametrize("name", ["univercity", "../engine", "__pycache__", ""])
+def test_an_unknown_sample_is_refused_with_the_names(name):
+    with pytest.raises(InvalidError, match="university, cfd, gpu-lab, gpu-training and monte"):
+        load_sample(name)
+
+
+@each_sample
+def test_every_script_is_used_and_reads_with_no_warning(name):
+    scripts = {file.name for file in (FOLDER / name).glob("*.sbatch")}
+    assert scripts == {stream.script for stream in load_sample(name).specs}
+    for script in scripts:
+        assert read_submission([script], cwd=str(FOLDER / name), environ={}).warnings == ()
+        subprocess.run(["bash", "-n", FOLDER / name / script], check=True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ('"sweep.sbatch"', '"swept.sbatch"', "can't read swept.sbatch"),
+        ('every = "90m"', 'every = "0s"', "above zero"),
+        ('users = ["u05"]', "users = []", "name a user"),
+        ('nodes = "ws3"', 'nodes = "ws4"', "nodes of cluster.toml"),
+        ('"power_cut"', '"flood"', '"overheat" or "power_cut"'),
+        ("peak_w = 450", "peek_w = 450", "did you mean peak_w?"),
+    ],
+)
+def test_a_fault_in_a_workload_names_its_line(tmp_path, old, new, words):
+    folder = shutil.copytree(FOLDER / "gpu-lab", tmp_path / "sample")
+    text = (folder / "workload.toml").read_text()
+    (folder / "workload.toml").write_text(text.replace(old, new))
+    line = text[: text.index(old)].count("\n") + 1
+    with pytest.raises(InvalidError, match=f"workload.toml:{line}: ") as caught:
+        read_sample(folder)
+    assert words in str(caught.value)
+
+
+@each_sample
+def test_it_opens_busy_with_a_past_and_a_plan(name):
+    _, ask = opened(name)
+    summary = ask(Watch())
+    assert (summary.nodes_up, summary.alerts) == (summary.nodes, ())
+    assert summary.cpus_allocated >= 0.75 * summary.cpus
+    assert summary.gpus_allocated >= 0.75 * summary.gpus
+    assert summary.jobs_pending >= 3
+    assert ask(ListJobs(filter="user:me")).total
+    assert any(row.array for row in ask(ListJobs(ended_within_s=None)).rows)
+
+    lanes = ask(Timeline(before_s=4 * 3600, after_s=86400)).rows
+    bars = [bar for lane in lanes for bar in lane.bars]
+    assert min(bar.start for bar in bars) < summary.now - 3 * 3600
+    assert any(bar.backfilled and bar.kind is BarKind.RUNNING for bar in bars)
+    assert max(Counter(bar.job for bar in bars if bar.kind is BarKind.RESERVED).values()) > 1
+
+    history = ask(Power(within_s=3 * 3600, points=36)).history
+    assert len(history) >= 36
+    assert all(point.power_w for point in history)
+    assert len({point.power_w for point in history}) > 30
+
+
+@each_sample
+def test_readings_follow_the_jobs(name):
+    scenario, ask = opened(name)
+    hardware, seen = load_sample(name).hardware, set()
+    for minute in minutes(scenario, 90):
+        if minute == 70:
+            ask(Cancel(tuple(row.id for row in ask(ListJobs()).rows)))
+            continue
+        for gpu in ask(ListGpus(limit=200)).rows:
+            kind = hardware[gpu.node].gpu
+            if gpu.node_state is NodeState.UNREACHABLE:
+                assert (gpu.power_w, gpu.temperature_c) == (None, None)
+            elif gpu.job is None:
+                assert (gpu.use_percent, gpu.memory_used_mib, gpu.power_w) == (0, 0, kind.idle_w)
+            elif gpu.use_percent:  # Otherwise the node of the job's script has lost power.
+                assert kind.idle_w < gpu.power_w <= kind.peak_w
+                assert 0 < gpu.memory_used_mib < gpu.memory_total_mib
+            seen.add(bool(gpu.use_percent))
+        for node in ask(ListNodes()).rows:
+            assert (node.load or 0) <= node.cpus_allocated
+    assert seen == {True, False}
+
+
+@each_sample
+def test_in_the_first_hour_a_gpu_overheats_and_its_node_is_drained_and_resumed(name):
+    scenario, ask = opened(name)
+    story = []
+    for _ in minutes(scenario, 60):
+        hot = [alert.split()[0] for alert in ask(Watch()).alerts if "°C" in alert]
+        story.append((hot, nodes_in(ask, NodeState.DRAINING, NodeState.DRAINED)))
+    (node,), drained_at_first = next(moment for moment in story if moment[0])
+    assert not drained_at_first
+    assert ([node], {node}) in story
+    assert story[-1] == ([], set())
+
+
+@each_sample
+def test_in_the_first_hour_a_node_fails_and_its_jobs_are_requeued(name):
+    scenario, ask = opened(name)
+    next(_ for _ in minutes(scenario, 40) if nodes_in(ask, NodeState.UNREACHABLE))
+    (node,) = ask(ListNodes(filter="state:unreachable")).rows
+    assert node.jobs
+    next(_ for _ in minutes(scenario, 25) if not nodes_in(ask, NodeState.UNREACHABLE))
+    scenario.run_until(scenario.world.now + 5)
+    for job in node.jobs:
+        assert ask(Describe(job)).restarts == 1
+        assert any("NODE_FAIL" in event.text for event in ask(Events(job)).rows)
+
+
+def test_the_admin_leaves_the_viewers_drain_alone():
+    scenario, ask = opened("gpu-lab")
+    next(_ for _ in minutes(scenario, 15) if ask(Watch()).alerts)
+    (node,) = {gpu.node for gpu in ask(ListGpus()).rows if gpu.hot}
+    ask(Drain((node,), "mine"))
+    scenario.run_until(scenario.world.now + 3600)
+    assert ask(ListNodes(filter=f"name:{node}")).rows[0].reason == "mine"
+
+
+@each_sample
+def test_for_days_it_stays_busy_with_a_bounded_queue_and_more_incidents(name):
+    scenario, ask = opened(name)
+    summaries = []
+    for _ in range(2 * 24 * 6):
+        scenario.hurry_to(scenario.world.now + 600)
+        summaries.append(ask(Watch()))
+    assert max(each.jobs_pending for each in summaries) < 50
+    last_day = summaries[len(summaries) // 2 :]
+    use = [
+        max(each.cpus_allocated / each.cpus, each.gpus_allocated / each.gpus) for each in last_day
+    ]
+    assert sum(use) / len(use) > 0.75
+    assert sum(each.jobs_pending for each in last_day) / len(last_day) > 2
+    for words in ("°C", "out of reach"):
+        alerted = [any(words in alert for alert in each.alerts) for each in summaries]
+        assert sum(after > before for before, after in pairwise(alerted)) >= 3
+    ended = {row.state for row in ask(ListJobs(ended_within_s=None, limit=5000)).rows}
+    assert ended >= {"COMPLETED", "FAILED"}
