@@ -11,13 +11,15 @@ from quarterdeck.cli.connection import connect
 from quarterdeck.cli.output import complain, print_json_list, say
 from quarterdeck.cli.parser import add_examples, add_job_ids, add_json, job_ids
 from quarterdeck.cli.waiting import exit_code, how_it_ended, wait_for_job
+from quarterdeck.engine.api import limits
 from quarterdeck.engine.api.errors import InvalidError
 from quarterdeck.engine.api.requests import Describe
+from quarterdeck.engine.slurm.arrays import parse_array
 from quarterdeck.engine.slurm.units import parse_time
 
 
 def configure(parser: ArgumentParser) -> None:
-    add_job_ids(parser, "a job or a whole array (12), or one task (12_3)")
+    add_job_ids(parser, "a job or a whole array (12), one task (12_3) or several (12_[3-9])")
     parser.add_argument(
         "--timeout",
         type=_seconds,
@@ -40,7 +42,7 @@ def run(args: Namespace) -> int:
     deadline = time.monotonic() + args.timeout
     backend = connect()
     # A mistyped id is reported now, not after the jobs before it have ended.
-    jobs = [backend.ask(Describe(job_id)).row for job_id in job_ids(args)]
+    jobs = [backend.ask(Describe(one)).row for given in job_ids(args) for one in _singly(given)]
     timed_out = False
     for position, job in enumerate(jobs):
         try:
@@ -54,6 +56,19 @@ def run(args: Namespace) -> int:
     if args.json:
         print_json_list(jobs)
     return exits.TIMED_OUT if timed_out else max(map(exit_code, jobs))
+
+
+def _singly(job_id: str) -> list[str]:
+    """An id for each task of "12_[3-9]", which the engine would describe as the whole array."""
+    array, bracket, indices = job_id.partition("_[")
+    if not bracket:
+        return [job_id]
+    spans = [range(span.first, span.last + 1, span.step) for span in parse_array(indices).ranges]
+    if sum(map(len, spans)) > limits.WINDOW_ROWS:
+        raise InvalidError(
+            f"that is more than {limits.WINDOW_ROWS:,} tasks", f"wait for the whole array, {array}"
+        )
+    return [f"{array}_{index}" for span in spans for index in span]
 
 
 def _seconds(text: str) -> float:

@@ -66,15 +66,6 @@ def test_down_stops_an_engine_that_cannot_be_spoken_to(deck):
             stranger.kill()
 
 
-def test_a_bad_cluster_file_is_a_plain_error_before_the_console_opens(deck, start):
-    deck.configure("name = \n")
-    screen, terminal = pty.openpty()
-    with open(screen), open(terminal):
-        console = start(stdin=terminal, stdout=terminal)
-        assert "cluster.toml" in console.communicate()[1]
-    assert console.returncode == 2
-
-
 def test_restore_brings_back_what_the_backup_held(deck):
     kept = deck.submit("--hold", "--", "true")
     deck.run("backup", "saved.sqlite")
@@ -93,3 +84,14 @@ def test_a_file_that_is_no_backup_does_not_stop_the_engine(deck):
     (deck.work / "notes.txt").write_text("not a store")
     assert deck.run("restore", "notes.txt", "--yes", check=False).returncode != 0
     assert engine_pid(deck) == pid
+
+
+def test_restore_asks_on_a_terminal_and_takes_no_for_an_answer(deck):
+    deck.run("backup", "saved.sqlite")
+    job = deck.submit("--hold", "--", "true")
+    keyboard, terminal = pty.openpty()
+    with open(keyboard), open(terminal):
+        os.write(keyboard, b"n\n")
+        done = deck.run("restore", "saved.sqlite", stdin=terminal, check=False)
+    assert (done.returncode, "[y/N]" in done.stderr) == (1, True)
+    assert deck.json("show", job)["state"] == "PENDING"

@@ -20,6 +20,14 @@ def test_a_job_that_did_not_complete_never_gives_0(deck):
         assert state in done.stdout
 
 
+def test_waits_for_only_the_tasks_that_are_named(deck):
+    array = deck.submit("--hold", "--array=1-3", "--", "true")
+    deck.run("cancel", f"{array}_[2-3]")
+    done = deck.run("wait", f"{array}_[2-3]", "--timeout", "0", "--json", check=False)
+    assert done.returncode == 1
+    assert [job["id"] for job in json.loads(done.stdout)] == [f"{array}_2", f"{array}_3"]
+
+
 def test_gives_up_after_the_timeout(deck):
     job = deck.submit("--hold", "--", "true")
     done = deck.run("wait", job, "--timeout", "0.2", "--json", check=False)
