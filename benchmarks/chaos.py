@@ -82,9 +82,9 @@ def audit(jobs: list[Job], rows: list[JobRow], records: Records) -> Iterator[str
         listed = by_name[job.name]
         starts, ends = records.starts.get(job.name, []), records.ends.get(job.name, [])
         state = JobState.FAILED if job.exit_code else JobState.COMPLETED
-        if job.id is None and not listed and not starts:
-            continue  # Refused, and rightly never run.
-        if len(listed) != 1 or job.id not in (None, listed[0].id):
+        if job.id is None:  # A command restarts a dead engine, and sends its request again.
+            yield f"{job.name} was never acknowledged, and started on {starts}"
+        elif [row.id for row in listed] != [job.id]:
             yield f"{job.name}, acknowledged as {job.id}, is listed as {[r.id for r in listed]}"
         elif len(starts) != 1 or ends != starts:
             yield f"{job.name} started on {starts} and ended on {ends}"

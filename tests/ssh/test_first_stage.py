@@ -112,7 +112,8 @@ async def test_no_python_then_an_old_one_then_a_versioned_one(site, probe, failu
     folder = tmp_path / "bin"
     site.host("far", path=folder)
     assert "there is no Python" in (await failure("far")).cause
-    assert "/opt/none does not run" in (await failure("far", python="/opt/none")).cause
+    for named in ("/opt/none", "/bin/true"):
+        assert f"no Python: {named}" in (await failure("far", python=named)).cause
 
     pretend = "import sys; sys.version_info = (3, 6, 8); exec(sys.argv[-1])"
     script(folder / "python3", f'exec {sys.executable} -c "{pretend}" "$@"')

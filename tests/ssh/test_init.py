@@ -165,6 +165,12 @@ def test_a_file_that_cannot_be_appended_to_is_left_alone(tmp_path, text):
     assert path.read_text() == text
 
 
+@pytest.mark.parametrize("name", ["", " lab", "a\nb"])
+def test_a_bad_cluster_name_is_refused_before_any_probe(tmp_path, name):
+    with pytest.raises(InvalidError, match="can't name a cluster"):
+        ClusterFile.open(str(tmp_path / "cluster.toml"), name, None)
+
+
 def test_an_edit_made_during_the_probes_is_not_built_on(tmp_path):
     path = tmp_path / "cluster.toml"
     file = ClusterFile.open(str(path), None, None)

@@ -65,5 +65,6 @@ def test_init_is_the_only_step_before_a_job_on_each_host(python38, site, deck, a
     assert os.path.samefile(f"/proc/{int(pid_file.read_text())}/exe", python38)
     assert f"target 127.0.0.1 port {hosts['inner'].port}" in jump.log
     assert (hosts["chatty"].home / "ran").exists()
+    assert "stopped 3 agents" in deck.run("down", "--agents").stdout
     saved = [file for file in (deck.folder / "home").rglob("*") if file.is_file()]
     assert not any(PASSPHRASE.encode() in file.read_bytes() for file in saved)

@@ -30,7 +30,7 @@ _VERSION_CHECK = (
 _SCRIPT = """{{
 old=
 for python in {pythons}; do
-    version=$("$python" -E -S -c {check} </dev/null 2>/dev/null) &&
+    version=$("$python" -E -S -c {check} </dev/null 2>/dev/null) && [ -n "$version" ] &&
         exec "$python" -I -c {first_stage} {arguments}
     [ -z "$version" ] || old=${{old:-"$python is $version"}}
 done
@@ -43,7 +43,10 @@ exit 1
 _SET_PYTHON = "name one with `python` in the cluster file (`qdeck init --python`)"
 _SET_FOLDER = "choose another with `agent_dir` in the cluster file (`qdeck init --agent-dir`)"
 _FAILURES = {
-    "python": ("there is no Python: {} does not run", f"install 3.8 or later, or {_SET_PYTHON}"),
+    "python": (
+        "there is no Python: {} is missing, or is not one",
+        f"install 3.8 or later, or {_SET_PYTHON}",
+    ),
     "old": ("its Python is too old: {}", f"install 3.8 or later, or {_SET_PYTHON}"),
     "unwritable": ("the agent's folder can't be written: {}", f"mend it, or {_SET_FOLDER}"),
     "full": ("the disk of the agent's folder is full: {}", f"make room, or {_SET_FOLDER}"),

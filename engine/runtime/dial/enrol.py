@@ -41,6 +41,8 @@ class ClusterFile(Struct):
 
     @classmethod
     def open(cls, path: str, name: str | None, ssh_config: str | None) -> ClusterFile:
+        if name is not None and not (name and name == name.strip() and name.isprintable()):
+            raise InvalidError(f'"{visible(name)}" can\'t name a cluster', "give a word or a few")
         content, declared = _read(path)
         if content.strip() and name not in (None, declared.name):
             raise InvalidError(
