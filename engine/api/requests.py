@@ -217,7 +217,8 @@ class Upload(Request[Uploaded]):
 
 
 def _leaves(kind: type) -> list[type]:
-    return [leaf for each in kind.__subclasses__() for leaf in _leaves(each)] or [kind]
+    children: list[type] = kind.__subclasses__()
+    return [leaf for child in children for leaf in _leaves(child)] or [kind]
 
 
 REQUESTS = tuple(_leaves(Request))

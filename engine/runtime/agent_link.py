@@ -47,7 +47,8 @@ class AgentLink:
         if self.closed:
             raise LinkError("the link closed")
         number = next(self._numbers)
-        answer = self._calls[number] = asyncio.get_running_loop().create_future()
+        answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
+        self._calls[number] = answer
         self.send(ask(number))
         try:
             return await asyncio.wait_for(answer, _CALL_TIMEOUT_S)

@@ -49,6 +49,8 @@ class SimulatedNode:
         self._epoch = 0
         self.powered = self.reachable = True
         self.agent: Ledger | None = None
+        self.on_end: Callable[[int, Cause, int | None], None] = lambda *_: None
+        """Told of each process that ends, with its attempt, cause and exit code."""
 
     # What happens to the node.
 
@@ -140,7 +142,8 @@ class SimulatedNode:
         self._clock.at(time, end)
 
     def _end(self, attempt: int, cause: Cause, exit_code: int | None = None) -> None:
-        self.processes.pop(attempt, None)
+        if self.processes.pop(attempt, None):
+            self.on_end(attempt, cause, exit_code)
         if claim := self._claims.get(attempt):
             claim.ended, claim.end_time = Ended(attempt, cause, exit_code), self._clock.time
             self._changed(attempt)

@@ -23,6 +23,7 @@ class Deck:
         foreign = ("SLURM_", "SBATCH_", "SSH_AUTH_SOCK")
         self.env = {key: value for key, value in os.environ.items() if not key.startswith(foreign)}
         self.env["QDECK_HOME"] = self.home.config_dir
+        self.env["XDG_DATA_HOME"] = str(self.folder / "data")
         self.client = EngineClient(self.home)
 
     def configure(self, text):

@@ -1,0 +1,194 @@
+"""The promises, checked against what really runs on the nodes and what is really on the disk."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from quarterdeck.agents.messages import Cause, Launch
+from quarterdeck.engine.control.engine import Engine
+from quarterdeck.engine.core.jobs import ENDED, TaskState
+from quarterdeck.engine.core.state import State
+from quarterdeck.engine.policy.backfill import Pass
+from quarterdeck.engine.sim.node import SimulatedNode
+from quarterdeck.engine.store.database import Database
+from quarterdeck.engine.store.history import History
+from quarterdeck.engine.store.journal import Journal
+
+
+class BrokenPromiseError(AssertionError):
+    pass
+
+
+def require(condition: object, promise: str) -> None:
+    if not condition:
+        raise BrokenPromiseError(promise)
+
+
+class Checker:
+    def __init__(self, disk: Database, nodes: dict[str, SimulatedNode]) -> None:
+        self._disk, self._nodes, self._history = disk, nodes, History(disk)
+        self.stored = State()
+        """The state as the last commit left it, replayed from the disk."""
+        self.acknowledged: dict[str, int] = {}
+        """Job ids by name. Each submission has a name of its own."""
+        self.meddled: set[int] = set()
+        """Jobs that a user has tried to cancel or requeue."""
+        self.given_up: set[int] = set()
+        """Attempts that were running on a node when someone wrongly declared it lost."""
+        self._doubted: set[int] = set()
+        """Attempts with an excuse for ending badly: one of their nodes failed."""
+        self._committed: set[int] = set()
+        self._launches: dict[int, Launch] = {}
+        self._endings: dict[int, tuple[Cause, int | None]] = {}
+
+    def committed(self) -> None:
+        self.stored = Journal(self._disk).load()
+        self._committed.update(self.stored.attempts)
+        for name, known in self.stored.nodes.items():
+            node = self._nodes[name]
+            if not node.powered or (known.boot_id, known.ledger_id) != (
+                node.boot_id,
+                node.ledger_id,
+            ):
+                self._doubt_the_unaware(name)
+        for name, number in self.acknowledged.items():
+            job = self.stored.jobs.get(number) or self._history.job(number)
+            require(job and job.name == name, f"acknowledged job {number} is never lost")
+        _check_books(self.stored)
+
+    def launched(self, launch: Launch) -> None:
+        number = launch.attempt
+        require(number not in self._launches, f"attempt {number} is launched at most once")
+        require(number in self._committed, f"attempt {number} is committed before its launch")
+        earlier = [each for each in self._launches.values() if each.label == launch.label]
+        self._launches[number] = launch
+        if _job_of(launch) not in self.meddled and number not in self.given_up:
+            for each in earlier:
+                require(
+                    each.attempt in self._doubted,
+                    f"task {launch.label} runs again only if its node failed",
+                )
+
+    def ended(self, attempt: int, cause: Cause, exit_code: int | None) -> None:
+        self._endings[attempt] = cause, exit_code
+        if cause in (Cause.STOPPED, Cause.LOST):
+            excused = attempt in self._doubted or _job_of(self._launches[attempt]) in self.meddled
+            require(excused, f"attempt {attempt} is ended only for a reason, and not by silence")
+
+    def failed(self, node: str) -> None:
+        """The node is about to lose its power or its agent's folder."""
+        self._doubted |= self._nodes[node].processes.keys()
+        self._doubt_the_unaware(node)
+
+    def declared_lost(self, node: str, live: State) -> None:
+        attempts = live.attempts_using(node)
+        self._doubted.update(attempt.id for attempt in attempts)
+        self.given_up.update(attempt.id for attempt in attempts if attempt.node == node)
+
+    def doubt_ended(self, node: str) -> None:
+        self._doubted.update(
+            each.id for each in self.stored.attempts_using(node) if each.id in self._endings
+        )
+
+    def _doubt_the_unaware(self, node: str) -> None:
+        """Until the engine hears that a node has failed, what it places there is at risk too."""
+        self._doubted.update(attempt.id for attempt in self.stored.attempts_using(node))
+
+    def after_step(self) -> None:
+        running: Counter[str] = Counter()
+        for node in self._nodes.values():
+            gpus = [gpu for process in node.processes.values() for gpu in process.launch.gpus]
+            lawful = self.given_up.isdisjoint(node.processes)
+            require(not lawful or len(gpus) == len(set(gpus)), "no GPU is given out twice")
+            for number, process in node.processes.items():
+                if number not in self.given_up:
+                    require(number in self.stored.attempts, f"attempt {number} ends with its job")
+                    running[process.launch.label] += 1
+        require(max(running.values(), default=0) < 2, "a task never runs twice at once")
+
+    def flush(self, engine: Engine) -> None:
+        """Flush the engine, and check what it decided and stored."""
+        before = _pass(engine) if engine.scheduler.due else None
+        engine.flush()
+        live = engine.state
+        require(live.snapshot() == self.stored.snapshot(), "the journal replays to the live state")
+        require(_derived(live) == _derived(State(live.snapshot())), "the indexes match the state")
+        for name, contact in engine.links.contacts.items():
+            replaced = self._nodes[name].processes.keys() - live.attempts.keys()
+            require(not (contact.ready and replaced), f"{name} keeps no replaced attempt alive")
+        if before and before.reservations and any(slot.backfilled for slot in before.starts):
+            first = next(iter(before.reservations.values()))
+            again = _pass(engine).reservations.get(first.placement.partition)
+            require(
+                again is None or again.job is not first.job or again.start <= first.start,
+                f"backfill does not delay job {first.job.id}",
+            )
+
+    def at_rest(self) -> None:
+        """Once the faults have stopped, everything must have come to one end."""
+        require(not self.stored.jobs, f"jobs {list(self.stored.jobs)} end once the faults stop")
+        for node in self._nodes.values():
+            require(not (node.processes or node.adopt()), f"{node.name} is left with nothing")
+        jobs = self._history.jobs(None, [], 0, 1 << 30)
+        require(len({job.name for job in jobs}) == len(jobs), "a resent request makes one job")
+        for job in jobs:
+            require(
+                job.name in self.acknowledged, f"job {job.id} was refused, and so does not exist"
+            )
+            for position in range(len(job.tasks)):
+                self._check_outcome(job.id, position, job.tasks[position])
+
+    def _check_outcome(self, job: int, position: int, state: TaskState) -> None:
+        require(state in ENDED, f"job {job} has an outcome for each task")
+        past = self._history.last_attempt(job, position)
+        if state is TaskState.CANCELLED:
+            require(job in self.meddled, f"job {job} is cancelled only if someone asked")
+            return
+        assert past is not None
+        number = past.attempt.id
+        if state is TaskState.NODE_FAIL:
+            require(number in self._doubted, f"attempt {number} is NODE_FAIL only on proof")
+        else:
+            cause = Cause.TIMED_OUT if state is TaskState.TIMEOUT else Cause.EXITED
+            truth = self._endings.get(number)
+            require(truth == (cause, past.exit_code), f"attempt {number} has its true outcome")
+
+
+def _job_of(launch: Launch) -> int:
+    return int(launch.label.partition("_")[0])
+
+
+def _pass(engine: Engine) -> Pass:
+    scheduler = engine.scheduler
+    return Pass(engine.state, scheduler.layout, scheduler.usable(), engine.clock.now()).run()
+
+
+def _derived(state: State) -> object:
+    usage = {name: each for name, each in state.usage.items() if each.allocations}
+    return state.lines, usage, state.running, state.task_total
+
+
+def _check_books(state: State) -> None:
+    for name, node in state.nodes.items():
+        shares = [
+            share
+            for each in state.allocations.values()
+            for share in each.shares
+            if share.node == name
+        ]
+        if shares:
+            hardware, gpus = node.hardware, [gpu for share in shares for gpu in share.gpus]
+            require(
+                hardware
+                and sum(share.cpus for share in shares) <= hardware.cpus
+                and sum(share.memory_mib for share in shares) <= hardware.memory_mib
+                and len(gpus) == len(set(gpus) & set(range(len(hardware.gpus)))),
+                f"nothing on {name} is given out twice",
+            )
+    for job in state.jobs.values():
+        counts = [job.tasks.states.count(each) for each in TaskState]
+        require(counts == job.tasks.counts, f"job {job.id} counts its tasks rightly")
+        running = set(job.tasks.positions(TaskState.RUNNING))
+        require(running == state.attempts_of(job).keys(), "each running task has one attempt")
+        throttle = job.array.throttle if job.array else None
+        require(len(running) <= (throttle or len(running)), f"job {job.id} keeps to its throttle")

@@ -1,0 +1,209 @@
+"""One seeded run: a small cluster, a storm of faults, then calm until all work has ended."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from random import Random
+
+from quarterdeck.agents.messages import GpuInfo, Inventory, Launch
+from quarterdeck.engine.api import requests
+from quarterdeck.engine.control.overdue import PATIENCE_S
+from quarterdeck.engine.core.cluster import Cluster, NodeConfig, Partition
+from quarterdeck.engine.core.jobs import TaskState
+from quarterdeck.engine.policy.feasibility import fits_when_empty
+from quarterdeck.engine.sim.clock import VirtualClock
+from quarterdeck.engine.sim.faults.checks import Checker
+from quarterdeck.engine.sim.faults.host import Daemon, Disk
+from quarterdeck.engine.sim.faults.users import Users
+from quarterdeck.engine.sim.node import Fate, SimulatedNode
+from quarterdeck.engine.store.store import Store
+
+_START = 1_800_000_000
+_STORM_S, _CALM_S, _TICK_S = 300, 20_000, 6
+"""Like every span of time here, these are multiplied by the run's scale."""
+
+
+class Run:
+    def __init__(self, seed: int) -> None:
+        self.random = random = Random(seed)
+        self.scale = random.choice((1, 1, 1, 100))
+        """The long scale lets a cut outlast the engine's patience with a silent node."""
+        self.clock = VirtualClock(_START)
+        self.faults: Counter[str] = Counter()
+        self.disk = Disk(random)
+        Store.format(self.disk, "faults")
+        names = tuple(f"n{number}" for number in range(random.randint(2, 4)))
+        partitions = (Partition("main", names), Partition("side", names[-2:]))
+        self.cluster = Cluster("faults", tuple(map(NodeConfig, names)), partitions)
+        self.nodes = {name: self._node(name) for name in names}
+        self.checker = Checker(self.disk, self.nodes)
+        for node in self.nodes.values():
+            node.on_end = self.checker.ended
+        self.disk.on_commit = self.checker.committed
+        self.users = Users(self._daemon, self.checker, self.clock, random, self.scale)
+        self.daemon: Daemon | None = None
+        self._engine_off_until = 0
+        self._calm_from = _START + _STORM_S * self.scale
+
+    def run(self) -> Run:
+        """Raises BrokenPromiseError."""
+        self._plan_storm()
+        self.clock.at(self._calm_from, self._calm)
+        self._tick()
+        while self.clock.time < self._calm_from + _CALM_S * self.scale and not self._at_rest():
+            self.clock.step()
+            self.checker.after_step()
+        self.checker.at_rest()
+        return self
+
+    def _node(self, name: str) -> SimulatedNode:
+        pick = self.random.choice
+        gpus = tuple(GpuInfo(n, "GPU", pick(("a100", "l4"))) for n in range(pick((0, 1, 2))))
+        return SimulatedNode(
+            name, Inventory(name, pick((2, 4)), 4096, gpus), self._fate, self.clock
+        )
+
+    def _fate(self, launch: Launch) -> Fate:
+        self.checker.launched(launch)
+        pick = self.random.choice
+        return Fate(pick((0, 3, 15, 30, 70)) * self.scale, pick((0, 0, 0, 7)), pick((0, 0, 8)))
+
+    def _plan_storm(self) -> None:
+        random = self.random
+        faults: list[Callable[[], None]] = [
+            *(self._kill_engine, self._take_over, self._fill_disk, self._step_clock),
+            *(self._kill_agent, self._cut, self._stall, self._reboot, self._wipe),
+            *(self._declare_lost, self._drain, self.users.meddle, self.users.meddle),
+        ]
+        # Each run has only some kinds, so that no kind always hides the effects of another.
+        chosen = random.sample(faults, random.randint(2, len(faults)))
+        self.disk.crash_chance = random.choice((0, 0.01, 0.04))
+        for action in [self.users.submit] * 12 + random.choices(chosen, k=20):
+            self.faults[action.__name__.strip("_")] += 1
+            self.clock.at(random.randrange(_START, self._calm_from), action)
+
+    def _calm(self) -> None:
+        self.disk.crash_chance = 0
+        stored = self.checker.stored
+        if held := [
+            job for job in stored.jobs.values() if job.hold or job.tasks.count(TaskState.HELD)
+        ]:
+            self.users.send(requests.Release(tuple(str(job.id) for job in held)))
+        if drained := [name for name, node in stored.nodes.items() if node.drain]:
+            self.users.send(requests.Resume(tuple(drained)))
+        # A job that was accepted before its nodes were ever seen may turn out not to fit.
+        if (daemon := self._daemon()) and all(node.found for node in stored.nodes.values()):
+            layout = daemon.engine.scheduler.layout
+            for job in stored.jobs.values():
+                if layout.known.all() and not fits_when_empty(layout, job.shape, layout.known):
+                    self.checker.meddled.add(job.id)
+                    self.users.send(requests.Cancel((str(job.id),)))
+        self._later(50, self._calm)
+
+    def _at_rest(self) -> bool:
+        busy = self.checker.stored.jobs or self.users.unanswered
+        calm = self.clock.time >= self._calm_from
+        return (
+            calm
+            and not busy
+            and not any(each.processes or each.adopt() for each in self.nodes.values())
+        )
+
+    def _daemon(self) -> Daemon | None:
+        """The running engine. As with real commands, needing one starts one."""
+        if not (self.daemon and self.daemon.alive) and self.clock.time >= self._engine_off_until:
+            self.daemon = Daemon.start(self.disk, self.cluster, self.nodes, self.clock, self.random)
+            if self.daemon:
+                self.daemon.flush = partial(self.checker.flush, self.daemon.engine)
+        return self.daemon if self.daemon and self.daemon.alive else None
+
+    def _tick(self) -> None:
+        if daemon := self._daemon():
+            self._excuse_overdue(daemon)
+            daemon.tick()
+        self._later(_TICK_S, self._tick)
+
+    def _excuse_overdue(self, daemon: Daemon) -> None:
+        """A node that has been silent for very long may have its ended jobs given up."""
+        for name, contact in daemon.engine.links.contacts.items():
+            if not contact.in_reach and contact.since_s <= self.clock.time - PATIENCE_S:
+                self.checker.doubt_ended(name)
+
+    def _later(self, seconds: int, action: Callable[[], None]) -> None:
+        self.clock.at(self.clock.time + seconds * self.scale, action)
+
+    def _soon(self, action: Callable[[], None]) -> None:
+        self._later(self.random.choice((0, 5, 20, 60, 120)), action)
+
+    def _some_node(self) -> SimulatedNode:
+        return self.random.choice(list(self.nodes.values()))
+
+    def _sever(self, node: SimulatedNode) -> None:
+        if self.daemon and node.name in self.daemon.connections:
+            self.daemon.connections[node.name].sever()
+
+    def _kill_engine(self) -> None:
+        if self.daemon and self.daemon.alive:
+            self.daemon.kill()
+        self._engine_off_until = self.clock.time + self.random.choice((0, 0, 10, 80)) * self.scale
+
+    def _take_over(self) -> None:
+        """A new engine starts while the old one, frozen on another host, is yet to wake."""
+        if old := self._daemon():
+            old.haunt()
+            self.daemon = None
+            self._soon(old.tick)
+
+    def _fill_disk(self) -> None:
+        self.disk.set_writable(False)
+        self._soon(partial(self.disk.set_writable, True))
+
+    def _step_clock(self) -> None:
+        self.clock.skew_s += self.random.choice((-86400, -600, 600, 86400))
+
+    def _kill_agent(self) -> None:
+        self._some_node().kill_agent()
+
+    def _cut(self, node: SimulatedNode | None = None) -> None:
+        node = node or self._some_node()
+        self._sever(node)
+        node.cut()
+        self._soon(node.mend)
+
+    def _stall(self) -> None:
+        """The engine gives a link up, and what it had sent on it arrives much later."""
+        name, daemon = self._some_node().name, self.daemon
+        if daemon and name in daemon.connections:
+            daemon.connections[name].engines_end.stall(40 * self.scale)
+            self._later(self.random.randint(1, 30), partial(daemon.give_up, name))
+
+    def _reboot(self) -> None:
+        node = self._some_node()
+        self._sever(node)
+        self._fail(node, node.power_off)
+        self._soon(node.power_on)
+
+    def _wipe(self) -> None:
+        node = self._some_node()
+        self._fail(node, node.wipe)
+
+    def _fail(self, node: SimulatedNode, how: Callable[[], None]) -> None:
+        self.checker.failed(node.name)
+        how()
+
+    def _declare_lost(self) -> None:
+        """An impatient admin gives up a node that is only cut off."""
+        name = self._some_node().name
+        self._cut(self.nodes[name])
+
+        def before(daemon: Daemon) -> None:
+            self.checker.declared_lost(name, daemon.engine.state)
+
+        self._later(2 * _TICK_S, partial(self.users.send, requests.DeclareLost((name,)), before))
+
+    def _drain(self) -> None:
+        names = (self._some_node().name,)
+        self.users.send(requests.Drain(names))
+        self._soon(partial(self.users.send, requests.Resume(names)))

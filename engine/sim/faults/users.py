@@ -1,0 +1,96 @@
+"""Users who submit, cancel, hold and drain at random, and resend what got no reply."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from itertools import count
+from random import Random
+from typing import Any
+
+from quarterdeck.engine.api import requests
+from quarterdeck.engine.api.errors import QuarterdeckError
+from quarterdeck.engine.api.spec import ArraySpec, IndexRange, JobSpec, Resources
+from quarterdeck.engine.api.views import Receipt
+from quarterdeck.engine.sim.clock import VirtualClock
+from quarterdeck.engine.sim.faults.checks import Checker
+from quarterdeck.engine.sim.faults.host import Daemon
+
+_LOST_REPLY_CHANCE = 0.15
+
+
+class Users:
+    def __init__(
+        self,
+        daemon: Callable[[], Daemon | None],
+        checker: Checker,
+        clock: VirtualClock,
+        random: Random,
+        scale: int,
+    ) -> None:
+        self._daemon, self._checker, self._clock = daemon, checker, clock
+        self._random, self._scale = random, scale
+        self._keys = count()
+        self.unanswered: set[str] = set()
+
+    def submit(self) -> None:
+        pick = self._random.choice
+        tasks = pick((1, 1, 1, 3, 5))
+        spec = JobSpec(
+            name=f"job{next(self._keys)}",
+            script="#!/bin/sh",
+            submit_dir="/work",
+            resources=Resources(
+                nodes=pick((None, None, None, 2)),
+                tasks=pick((None, None, 3)),
+                cpus_per_task=pick((None, None, 2)),
+                memory_mib=pick((None, 1024, 3072)),
+                gpus_per_node=pick((None, None, 1)),
+                exclusive=self._random.random() < 0.1,
+            ),
+            time_limit_s=pick((None, 20 * self._scale, 60 * self._scale, 60 * self._scale)),
+            partition=pick((None, None, "side", "main,side")),
+            array=ArraySpec((IndexRange(1, tasks),), pick((None, 2))) if tasks > 1 else None,
+            hold=self._random.random() < 0.05,
+            requeue=self._random.random() < 0.85,
+        )
+        self.send(requests.Submit(spec))
+
+    def meddle(self) -> None:
+        pick, jobs = self._random.choice, list(self._checker.acknowledged.values())
+        if jobs:
+            job = pick(jobs[-6:])
+            kind = pick((requests.Cancel, requests.Hold, requests.Release, requests.Requeue))
+            if kind in (requests.Cancel, requests.Requeue):
+                self._checker.meddled.add(job)
+            self.send(kind((pick((f"{job}", f"{job}", f"{job}_2", f"{job}_[2-4]")),)))
+
+    def send(
+        self, command: requests.Command[Any], before: Callable[[Daemon], None] | None = None
+    ) -> None:
+        """`before` runs just ahead of each try that reaches an engine."""
+        key = str(next(self._keys))
+        self.unanswered.add(key)
+
+        def attempt() -> None:
+            if key in self.unanswered:
+                self._clock.at(self._clock.time + 5 * self._scale, attempt)
+                if daemon := self._daemon():
+                    daemon.feed(lambda: execute(daemon))
+
+        def execute(daemon: Daemon) -> None:
+            if before:
+                before(daemon)
+            try:
+                reply = daemon.engine.commands.execute(command, "user", key)
+            except QuarterdeckError:
+                self._hear(key, command, None)
+            else:
+                daemon.after_commit(lambda stored: self._hear(key, command, stored and reply))
+
+        attempt()
+
+    def _hear(self, key: str, command: requests.Command[Any], reply: object) -> None:
+        if key in self.unanswered and self._random.random() > _LOST_REPLY_CHANCE:
+            self.unanswered.remove(key)
+            if isinstance(command, requests.Submit) and isinstance(reply, Receipt):
+                self._checker.acknowledged[command.spec.name] = int(reply.id)

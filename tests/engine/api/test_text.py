@@ -1,0 +1,35 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from quarterdeck.engine.api import text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_file_reads_the_same_however_it_was_saved(encoding, newline):
+    assert text.decode_saved(f"é{newline}b{newline}".encode(encoding)) == "é\nb\n"
+
+
+@given(st.text() | st.binary().map(text.decode_saved))
+def test_visible_text_is_one_line_that_a_terminal_does_not_obey(words):
+    shown = text.visible(words)
+    assert len(shown) == len(words)
+    assert len(shown.splitlines()) <= 1
+    assert not {"\x1b", "\x9b", "\x07"} & set(shown.encode().decode())
+
+
+@pytest.mark.parametrize(
+    ("seconds", "words"), [(0, "0s"), (45, "45s"), (7830, "2h10m"), (3605, "1h"), (90000, "1d1h")]
+)
+def test_durations(seconds, words):
+    assert text.duration(seconds) == words
+
+
+def test_lists():
+    assert [text.listed("abcdef"[:n]) for n in (0, 1, 2, 6)] == [
+        "",
+        "a",
+        "a and b",
+        "a, b, c, d and 2 more",
+    ]

@@ -1,0 +1,109 @@
+import pytest
+
+from quarterdeck.agents.ledger import Ledger
+from quarterdeck.agents.messages import Ack
+from quarterdeck.engine.control.contact import Contact
+from quarterdeck.engine.control.engine import Engine
+from quarterdeck.engine.control.links import Links
+from quarterdeck.engine.core import outcomes
+from quarterdeck.engine.policy.plan import Plan
+from quarterdeck.engine.sim.faults.checks import BrokenPromiseError
+from quarterdeck.engine.sim.faults.run import Run
+from quarterdeck.engine.store.store import Store
+
+
+@pytest.mark.parametrize("first", range(0, 300, 50))
+def test_the_promises_hold_under_faults(first):
+    runs = [Run(seed).run() for seed in range(first, first + 50)]
+    assert sum(len(run.checker.acknowledged) for run in runs) > 250
+
+
+def test_a_seed_replays_exactly():
+    def story(seed):
+        return Run(seed).run().disk.read("SELECT * FROM events")
+
+    assert story(7) == story(7) != story(8)
+
+
+def acknowledge_before_commit(patch):
+    ended = Links._ended
+
+    def hasty(self, node, contact, message):
+        contact.link.send(Ack(message.attempt))
+        ended(self, node, contact, message)
+
+    patch.setattr(Links, "_ended", hasty)
+
+
+def no_epoch_check(patch):
+    patch.setattr(Ledger, "_refusal", lambda *_: "")
+
+
+def launch_before_commit(patch):
+    def flush(self):
+        if self.scheduler.due:
+            self.scheduler.run()
+        self.links.deliver(self.recorder._sends)
+        self.recorder.commit()
+
+    patch.setattr(Engine, "flush", flush)
+
+
+def no_idempotency_key(patch):
+    patch.setattr(Store, "reply_to", lambda *_: None)
+    patch.setattr(Store, "keep_reply", lambda *_: None)
+
+
+def repeated_launch_is_obeyed(patch):
+    launch = Ledger._launch
+
+    def forgetful(self, message):
+        self._last_launch = 0
+        launch(self, message)
+
+    patch.setattr(Ledger, "_launch", forgetful)
+
+
+def relaunch_what_the_agent_forgot(patch):
+    patch.setattr(outcomes, "node_returned", lambda state, found, held: [found])
+
+
+def replaced_attempts_are_left_running(patch):
+    patch.setattr(Contact, "ready", property(lambda contact: contact.synced))
+
+
+def requeue_on_silence(patch):
+    failed = Links.failed
+
+    def impatient(self, node, link, fault):
+        failed(self, node, link, fault)
+        if self._recorder.trouble is None:
+            self._recorder.record(outcomes.node_lost(self._recorder.state, node, fault, 0))
+
+    patch.setattr(Links, "failed", impatient)
+
+
+def backfill_ignores_the_reservation(patch):
+    patch.setattr(Plan, "fit_now", lambda plan, need, _: need.place(plan.free[0], plan.free[0]))
+
+
+@pytest.mark.parametrize(
+    "plant",
+    [
+        acknowledge_before_commit,
+        no_epoch_check,
+        launch_before_commit,
+        no_idempotency_key,
+        repeated_launch_is_obeyed,
+        relaunch_what_the_agent_forgot,
+        replaced_attempts_are_left_running,
+        requeue_on_silence,
+        backfill_ignores_the_reservation,
+    ],
+)
+def test_a_planted_bug_is_caught(plant, monkeypatch):
+    plant(monkeypatch)
+    with pytest.raises(BrokenPromiseError) as caught:  # noqa: PT012
+        for seed in range(300):
+            Run(seed).run()
+    print(f"seed {seed}: {caught.value}")
