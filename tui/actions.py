@@ -49,11 +49,6 @@ GROUPS = {
         Action("all_jobs", "a", "Old jobs too, or not", "all"),
         Action("stream", "e", "Standard output or error", "out/err"),
     ),
-    "Nodes": (
-        Action("node_jobs", "enter", "List the node's jobs", "jobs"),
-        Action("drain", "d", "Drain the node", "drain"),
-        Action("resume", "r", "Resume the node", "resume"),
-    ),
     "Timeline and Power": (
         Action("zoom_in", "+ =", "Zoom in", "zoom in"),
         Action("zoom_out", "-", "Zoom out", "out"),
@@ -61,6 +56,11 @@ GROUPS = {
         Action("later", "right l", "Pan to later", "later"),
         Action("now", "n", "Back to now", "now"),
         Action("stack", "x", "More or fewer lines a node", "lines"),
+    ),
+    "Nodes": (
+        Action("node_jobs", "enter", "List the node's jobs", "jobs"),
+        Action("drain", "d", "Drain the node", "drain"),
+        Action("resume", "r", "Resume the node", "resume"),
     ),
     "Demo": (
         Action("pause", "space", "Pause or run the clock", "pause"),
@@ -78,6 +78,7 @@ GROUPS = {
         Action("detail_up", "K", "Scroll the details up"),
     ),
     "Forms": (
+        Action("send", "enter", "Submit the form's job", "submit"),
         Action("accept", "enter", "Accept what is typed", "accept"),
         Action("confirm", "y enter", "Answer yes", "yes"),
         Action("refuse", "n escape", "Answer no", "no"),

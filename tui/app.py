@@ -14,6 +14,7 @@ from quarterdeck.engine.api.home import Home
 from quarterdeck.engine.api.requests import SetPace, Watch
 from quarterdeck.engine.api.text import duration
 from quarterdeck.engine.api.views import Pace, Summary
+from quarterdeck.tui.actions import ACTIONS, GROUPS
 from quarterdeck.tui.cells import sentence
 from quarterdeck.tui.link import Feed
 from quarterdeck.tui.screens.base import ConsoleScreen, Overlay
@@ -152,7 +153,8 @@ class ConsoleApp(Shell):
         await self.push_screen(SheetScreen(Keys()))
 
     async def do_palette(self) -> None:
-        await self.push_screen(Palette(a for a in self.offers() if a.name != "palette"))
+        left_out = (*GROUPS["Moving"], ACTIONS["palette"])
+        await self.push_screen(Palette(a for a in self.offers() if a not in left_out))
 
     def do_quit(self) -> None:
         self.exit()

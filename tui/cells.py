@@ -9,7 +9,7 @@ from typing import TypeGuard, TypeVar
 from rich.style import Style
 from rich.text import Text
 
-from quarterdeck.engine.api.text import visible
+from quarterdeck.engine.api.text import duration, visible
 from quarterdeck.engine.api.views import JobRow, JobState, NodeState
 from quarterdeck.tui.theme import HEAT_STEPS
 
@@ -45,6 +45,12 @@ def plain(text: str | None, style: str = "") -> Text:
     return Text(visible(text), style) if text else dash()
 
 
+def advice(words: str) -> Text:
+    """Our own words, with what is to be typed in backquotes."""
+    pieces = enumerate(words.split("`"))
+    return Text.assemble(*((piece, "bold accent" if i % 2 else "muted") for i, piece in pieces))
+
+
 def sentence(text: str) -> str:
     """Errors and outcomes start in lower case. A path or a name such as gpu03 must stay so."""
     return text[0].upper() + text[1:] if text.split(" ")[0].isalpha() else text
@@ -56,6 +62,11 @@ def known(value: Number | None) -> TypeGuard[Number]:
 
 def reading(value: Number | None, word: Callable[[Number], str], style: str = "") -> Text:
     return Text(word(value), style) if known(value) else dash()
+
+
+def rough(seconds: int) -> str:
+    """A duration, in whole minutes once it is longer than one."""
+    return duration(seconds - seconds % 60 if seconds > 60 else seconds)
 
 
 def watts(power_w: float) -> str:

@@ -28,7 +28,7 @@ class Entry:
 COMMAND = Entry("command", "Command", "a shell command, such as python train.py")
 SCRIPT = Entry("script", "or script", "a job script's path, and its arguments")
 OPTIONS = (
-    Entry("name", "Name", "else the command's or the script's", "--job-name"),
+    Entry("name", "Name", "the program's or the script's", "--job-name"),
     Entry("time", "Time limit", "30m, 2h or 1-12:00:00", "--time", parse_time),
     Entry("cpus", "CPUs", "for each task; 1 unless stated", "--cpus-per-task", parse_count),
     Entry("memory", "Memory", "on each node: 500M or 16G", "--mem", parse_memory),

@@ -22,17 +22,18 @@ COLOURS = (
     *("accent", "good", "warn", "bad", "info", "special"),
 )
 HEAT_STEPS = 10
+_FADES = {"soft": 0.26, "faint": 0.52, "fainter": 0.59, "faintest": 0.66, "tint": 0.8}
 
 
 class Theme:
-    """The file's colours, `NAME.soft` and `NAME.tint` nearer the background, and `heat0` up."""
+    """The file's colours, faded ones such as `good.tint`, and `heat0` (good) to `heat9` (bad)."""
 
     def __init__(self, name: str, dark: bool, colours: dict[str, Color]) -> None:
         self.name, self.dark = name, dark
         self._colours = dict(colours)
         for key, colour in colours.items():
-            self._colours[f"{key}.soft"] = colour.blend(colours["background"], 0.22)
-            self._colours[f"{key}.tint"] = colour.blend(colours["background"], 0.8)
+            for suffix, fade in _FADES.items():
+                self._colours[f"{key}.{suffix}"] = colour.blend(colours["background"], fade)
         heat = Gradient.from_colors(colours["good"], colours["warn"], colours["bad"])
         for step in range(HEAT_STEPS):
             self._colours[f"heat{step}"] = heat.get_color(step / (HEAT_STEPS - 1))
@@ -60,14 +61,18 @@ class Theme:
                 "text-muted": colour["muted"],
                 "text-disabled": colour["muted.soft"],
                 "selection": colour["selection"],
+                "scrollbar": colour["muted"],
+                "scrollbar-background": colour["surface"],
             },
         )
 
     def for_logs(self) -> TerminalTheme:
         """The eight ANSI colours, so that a job's own colours suit the background."""
-        names = ("muted", "bad", "good", "warn", "accent", "special", "info", "text")
+        black, white = ("border", "text") if self.dark else ("text", "muted")
+        names = (black, "bad", "good", "warn", "accent", "special", "info", white)
         rgb = {key: colour.rgb for key, colour in self._colours.items()}
-        return TerminalTheme(rgb["background"], rgb["text"], [rgb[name] for name in names])
+        normal = [rgb[name] for name in names]
+        return TerminalTheme(rgb["background"], rgb["text"], normal, [rgb["muted"], *normal[1:]])
 
 
 def load_themes(home: Home) -> list[Theme]:

@@ -10,6 +10,7 @@ from textual.widget import Widget
 from quarterdeck.engine.api.views import JobRow
 from quarterdeck.tui.cells import plain
 from quarterdeck.tui.screens.base import ConsoleScreen
+from quarterdeck.tui.screens.help import Keys, SheetScreen
 from quarterdeck.tui.widgets.bars import Header
 from quarterdeck.tui.widgets.log import LogPanel
 
@@ -44,6 +45,9 @@ class LogScreen(ConsoleScreen):
 
     def poll(self) -> None:
         self._header.redraw()
+
+    async def do_help(self) -> None:
+        await self.app.push_screen(SheetScreen(Keys()))
 
     def do_close(self) -> None:
         self.app.pop_screen()

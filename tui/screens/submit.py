@@ -30,7 +30,7 @@ class SubmitForm(Overlay):
         super().__init__()
         self._draft, self._submitted = draft, submitted
         self._fields = {
-            entry: Field(draft.get(entry.name, ""), "" if entry in OPTIONS else entry.hint)
+            entry: Field(draft.get(entry.name, ""), "default" if entry in OPTIONS else entry.hint)
             for entry in ENTRIES
         }
         self._notes = {entry: Prose() for entry in ENTRIES}
@@ -101,6 +101,8 @@ class SubmitForm(Overlay):
             note.show(plain(f"✗ {problem[:300]}", "bad") if problem else self._hint(entry))
 
     def _hint(self, entry: Entry) -> Text:
+        if self.app.size.width < 70:
+            return Text()
         if entry.name == "partition" and self.app.summary:
             return plain(listed(self.app.summary.partitions, 3).replace(" and ", " or "), "muted")
         return Text(entry.hint if entry in OPTIONS else "", "muted")
@@ -117,7 +119,7 @@ class SubmitForm(Overlay):
         self._draft.update(self._typed())
         super().do_close()
 
-    def do_accept(self) -> None:
+    def do_send(self) -> None:
         if not self._sending:
             self._sending = True
             self._verdict.show(Text("Submitting…", "muted"))

@@ -74,10 +74,10 @@ class GpuTable(Table[GpuWindow, GpuRow]):
     def key(self, row: GpuRow) -> str:
         return row.id
 
-    def advice(self) -> list[str]:
+    def when_empty(self) -> list[str]:
         return [
             "No node has reported a GPU.",
-            "`qdeck probe` shows what is found on a machine, and `qdeck init HOST…` adds more.",
+            "`qdeck probe` shows what is found on a machine.",
         ]
 
     def status(self) -> Text:

@@ -111,13 +111,17 @@ class WhyTab(_AskingTab[Explanation]):
                 plain(answer.reason, "muted") if answer.reason else None,
                 plain(row.asks),
                 start and Text.assemble("starts ", start),
-                task_counts(row.array) if row.array else None,
             )
         )
         lines = [heading, plain(answer.text)]
-        if answer.blockers:
-            lines.append(Text.assemble(("Waits for ", "muted"), plain(listed(answer.blockers, 8))))
-        return [part for line in lines for part in wrap(line, width)]
+        said = [part for line in lines for part in wrap(line, width)]
+        brief = (
+            ("User", plain(row.user)),
+            ("Partition", plain(row.partition)),
+            ("Submitted", Text(moment(row.submit_time, self.app.now))),
+        )
+        more = [Text(), *facts(brief, width)]
+        return said + more if len(said + more) <= self.inner.height else said
 
 
 class DetailsTab(_AskingTab[JobDetail]):
@@ -153,7 +157,10 @@ class DetailsTab(_AskingTab[JobDetail]):
                 ("Account", stated(answer.account)),
                 ("Message", plain(answer.message, "warn") if answer.message else None),
                 ("Tasks", array),
-                ("Holds", _shares(answer.shares) if answer.shares else None),
+                (
+                    "Held" if job.state.ended else "Holds",
+                    _shares(answer.shares) if answer.shares else None,
+                ),
                 ("Command", stated(answer.command[:2000])),
                 ("Folder", plain(answer.workdir or answer.submit_dir)),
                 ("Output", plain(answer.stdout) if answer.stdout else dash()),

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from zlib import crc32
 
 from rich.text import Text
 
@@ -21,6 +22,7 @@ LOOKS = {
     "planned": ("░", "special"),
 }
 ESTIMATE = "~"
+_SHADES = (".faint", ".fainter", ".faintest")
 _PRECEDENCE = (BarKind.RESERVED, BarKind.RUNNING, BarKind.PLANNED, BarKind.ENDED)
 _TICK_STEPS_S = (60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400, 172800)
 
@@ -58,22 +60,45 @@ def look_of(bar: Bar) -> str:
     return "backfilled" if bar.backfilled and bar.kind is not BarKind.ENDED else bar.kind.value
 
 
-def pack(bars: Sequence[Bar], scale: Scale, most: int) -> list[Track]:
-    """Jobs that share the node get a line each. Past `most` lines, the rest share the last."""
+def merge_tasks(bars: Sequence[Bar], scale: Scale) -> list[Bar]:
+    """Tasks of one array that touch and look the same become one bar, such as "12_*"."""
+    merged: list[Bar] = []
+    latest: dict[tuple[str, BarKind, str], int] = {}
+    for bar in sorted(bars, key=lambda bar: bar.start):
+        array = bar.job.partition("_")[0]
+        kin = (array, bar.kind, look_of(bar))
+        other = merged[latest[kin]] if kin in latest and array != bar.job else None
+        if other and bar.start <= other.end + scale.cell_s:
+            merged[latest[kin]] = other.replace(job=f"{array}_*", end=max(other.end, bar.end))
+        else:
+            latest[kin] = len(merged)
+            merged.append(bar)
+    return merged
+
+
+def pack(bars: Sequence[Bar], scale: Scale, most: int, least: int = 1) -> list[Track]:
+    """Jobs that share the node get a line each. Past `most` lines, the rest share the last.
+
+    Jobs that have ended make do with the lines that the others need, or with `least`.
+    """
     tracks: list[Track] = [[[] for _ in range(scale.width)]]
     taken = [0]
-    for bar in sorted(bars, key=lambda bar: (_PRECEDENCE.index(bar.kind), bar.start, -bar.share)):
+    for bar in sorted(bars, key=lambda bar: (_PRECEDENCE.index(bar.kind), bar.start - bar.end)):
         if not (cells := scale.cells(bar)):
             continue
         mask = (1 << cells.stop) - (1 << cells.start)
         line = next((line for line, used in enumerate(taken) if not used & mask), len(taken))
-        line = min(line, most - 1)
+        line = min(line, (max(least, len(tracks)) if bar.kind is BarKind.ENDED else most) - 1)
         if line == len(tracks):
             tracks.append([[] for _ in range(scale.width)])
             taken.append(0)
         taken[line] |= mask
         for cell in cells:
             tracks[line][cell].append(bar)
+    for cell, bars_here in enumerate(tracks[0]):
+        if bars_here and bars_here[0].share >= 1:  # What has the whole node has all of its lines.
+            for track in tracks[1:]:
+                track[cell] = track[cell] or bars_here[:1]
     return tracks
 
 
@@ -87,11 +112,12 @@ def draw_track(track: Track, scale: Scale) -> Text:
             line.append(" " * len(run))
         else:
             ends_here = position + len(run) == scale.cells(bar).stop < scale.width
-            line.append(_draw_bar(bar, len(run), max(map(len, run)) - 1, now_at, ends_here))
+            live = max(sum(each.kind is not BarKind.ENDED for each in bars) for bars in run)
+            line.append(_draw_bar(bar, len(run), max(0, live - 1), now_at, ends_here))
         position += len(run)
     if 0 <= (at := scale.now_cell) < scale.width:
         behind = track[at]
-        style = f"text on {LOOKS[look_of(behind[0])][1]}.tint" if behind else "text"
+        style = f"text on {LOOKS[look_of(behind[0])][1]}.tint" if behind else "muted"
         return Text.assemble(line[:at], ("│", style), line[at + 1 :])
     return line
 
@@ -99,22 +125,24 @@ def draw_track(track: Track, scale: Scale) -> Text:
 def _draw_bar(bar: Bar, length: int, hidden: int, now_at: int, ends_here: bool) -> Text:
     look = look_of(bar)
     pattern, colour = LOOKS[look]
-    solid = look == "running"
-    fill = f"{colour}.soft on {colour}.tint"
-    ink = f"bold {colour} on {colour}.tint" if look != "ended" else f"{colour} on {colour}.tint"
-    ink = f"background on {colour}.soft" if solid else ink
+    if look == "running":
+        # Solid bars on neighbouring lines would run together, so their shades differ.
+        shade = colour + _SHADES[crc32(bar.job.encode()) % len(_SHADES)]
+        fill, ink, notch = f"{shade} on {shade}", f"bold text on {shade}", shade
+    else:
+        fill, notch = _fill(look), f"{colour}.tint"
+        ink = f"{colour} on {notch}" if look == "ended" else f"bold {colour} on {notch}"
     cells = [(pattern, fill)] * length
-    if ends_here and length > 1:
+    ends_here = ends_here and length > 1
+    if ends_here:
         # The end leaves a notch, so that two jobs in a row don't read as one.
-        cells[-1] = (ESTIMATE, colour) if bar.end_is_estimate else ("▌", f"{colour}.soft")
-        if not (solid or bar.end_is_estimate):
-            cells[-1] = ("▌", f"{colour}.tint")
+        cells[-1] = (ESTIMATE, colour) if bar.end_is_estimate else ("▌", notch)
     sides = [range(length - ends_here)]
     if 0 <= now_at < length:
         sides = [range(now_at + 1, length - ends_here), range(now_at)]
     side = max(sides, key=len)
     label = _label(bar, hidden, len(side))
-    start = side.start + min(1, len(side) - len(label))
+    start = side.start + min(look != "running", len(side) - len(label))
     cells[start : start + len(label)] = [(character, ink) for character in label]
     runs = groupby(cells, key=lambda cell: cell[1])
     return Text.assemble(*(("".join(cell[0] for cell in run), style) for style, run in runs))
@@ -125,8 +153,10 @@ def _label(bar: Bar, hidden: int, room: int) -> str:
     job = bar.job + (ESTIMATE if bar.end_is_estimate else "")
     more = f" +{hidden}" if hidden else ""
     name = visible(bar.name)
-    named = [f" {job} {name}{more} "] if name and name.isascii() else []
-    choices = (*named, f" {job}{more} ", f"{job}{more}", more.strip() or bar.job, "")
+    # A name must leave some of the pattern, and be one cell a character.
+    wordy = name and name.isascii() and len(job + name + more) + 7 <= room
+    named = [f" {job} {name}{more} "] if wordy else []
+    choices = (*named, f" {job}{more} ", f"{job}{more}", bar.job, "")
     return next(label for label in choices if len(label) <= room)
 
 
@@ -153,9 +183,13 @@ def draw_axis(scale: Scale) -> Text:
     return axis
 
 
+def _fill(look: str) -> str:
+    colour = LOOKS[look][1]
+    return f"{colour}.{'soft' if look in ('reserved', 'planned') else 'faint'} on {colour}.tint"
+
+
 def swatch(look: str, length: int = 2) -> Text:
-    pattern, colour = LOOKS[look]
-    return Text(pattern * length, f"{colour}.soft on {colour}.tint")
+    return Text(LOOKS[look][0] * length, _fill(look))
 
 
 def legend(width: int) -> Text:

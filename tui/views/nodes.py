@@ -40,20 +40,24 @@ def _gpus(node: NodeRow) -> Text:
 def _note(node: NodeRow) -> Text:
     if trouble := node.reason or "; ".join(node.warnings):
         return plain(trouble, "warn")
-    return plain(" ".join(node.jobs[:20]), "muted") if node.jobs else Text()
+    if len(node.jobs) > 1:
+        return Text.assemble(f"{len(node.jobs)} jobs ", plain(" ".join(node.jobs[:20]), "muted"))
+    return Text.assemble("job ", plain(node.jobs[0], "muted")) if node.jobs else Text()
 
 
 _COLUMNS: list[Column[NodeRow]] = [
     Column("NODE", lambda node: plain(node.name, "bold"), least=16, most=32),
     Column("STATE", lambda node: node_state(node.state)),
-    Column("PARTITIONS", lambda node: plain(",".join(node.partitions), "muted"), least=10, rank=8),
+    Column(
+        "PARTITIONS", lambda node: plain(",".join(node.partitions), "muted"), rank=8, extra=True
+    ),
     Column("CPUS", _cpus, rank=1),
     Column("LOAD", lambda node: reading(node.load, "{:.1f}".format), rank=7, right=True),
     Column("MEMORY", _memory, rank=6),
     Column("GPUS", _gpus, least=14, rank=2),
     Column("HEAT", lambda node: cells.temperature(node.temperature_c), rank=4, right=True),
     Column("POWER", lambda node: reading(node.power_w, watts), rank=5, right=True),
-    Column("JOBS / TROUBLE", _note, least=14, most=70, rank=3),
+    Column("JOBS / TROUBLE", _note, least=14, most=32, rank=3),
 ]
 
 
@@ -68,7 +72,7 @@ class NodeTable(Table[NodeWindow, NodeRow]):
     def key(self, row: NodeRow) -> str:
         return row.name
 
-    def advice(self) -> list[str]:
+    def when_empty(self) -> list[str]:
         return NO_NODES
 
 
@@ -85,6 +89,7 @@ class NodePane(Page):
         if (node := self._table.selected) is None:
             return []
         trouble = "; ".join(filter(None, (node.reason, *node.warnings)))
+        jobs = plain(f"job{'s' * (len(node.jobs) > 1)} {listed(node.jobs, 30)}")
         return facts(
             (
                 ("Trouble", plain(trouble, "warn") if trouble else None),
@@ -96,7 +101,7 @@ class NodePane(Page):
                 ("Power", reading(node.power_w, watts)),
                 ("GPU heat", cells.temperature(node.temperature_c) if node.gpus else None),
                 ("Partitions", plain(", ".join(node.partitions))),
-                ("Jobs", plain(listed(node.jobs, 30)) if node.jobs else Text("none", "muted")),
+                ("Runs", jobs if node.jobs else Text("nothing", "muted")),
             ),
             width,
         )

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import pairwise
+from statistics import median
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -12,9 +13,20 @@ from textual.containers import Horizontal
 
 from quarterdeck.engine.api.errors import QuarterdeckError
 from quarterdeck.engine.api.requests import Power
-from quarterdeck.engine.api.text import duration, moment
+from quarterdeck.engine.api.text import moment
 from quarterdeck.engine.api.views import Draw, PowerPoint, PowerReport
-from quarterdeck.tui.cells import fit, joined, known, meter, plain, reading, sentence, watts
+from quarterdeck.tui.cells import (
+    advice,
+    fit,
+    joined,
+    known,
+    meter,
+    plain,
+    reading,
+    rough,
+    sentence,
+    watts,
+)
 from quarterdeck.tui.link import Feed
 from quarterdeck.tui.views.view import View
 from quarterdeck.tui.widgets.canvas import Panel, centred
@@ -37,26 +49,43 @@ def plot(
     plotext.yticks([])
     plotext.xlim(0, until - since)
     plotext.ylim(0, top_w)
-    for measured, run in groupby(history, key=lambda point: known(point.power_w)):
-        if measured:
-            points = list(run)
-            times = [point.time - since for point in points]
-            plotext.plot(times, [point.power_w for point in points], marker="braille", fillx=True)
+    for run in _unbroken(history):
+        times = [point.time - since for point in run]
+        plotext.plot(times, [point.power_w for point in run], marker="braille", fillx=True)
     chart: str = plotext.uncolorize(plotext.build())
     return chart.splitlines()
+
+
+def _unbroken(history: Sequence[PowerPoint]) -> list[list[PowerPoint]]:
+    """Runs of readings. An unknown one ends a run, and so does a long silence."""
+    steps_s = [after.time - before.time for before, after in pairwise(history)]
+    silence_s = 10 * median(steps_s) if steps_s else 0
+    runs: list[list[PowerPoint]] = [[]]
+    for point in history:
+        if not known(point.power_w) or (runs[-1] and point.time - runs[-1][-1].time > silence_s):
+            runs.append([])
+        if known(point.power_w):
+            runs[-1].append(point)
+    return [run for run in runs if run]
+
+
+def _kilowatt_hours(energy_kwh: float) -> str:
+    return f"{energy_kwh:,.1f} kWh" if energy_kwh >= 1 else f"{1000 * energy_kwh:.0f} Wh"
 
 
 def _round_up(power_w: float) -> float:
     """To a figure whose quarters are round too."""
     unit = 10.0 ** math.floor(math.log10(max(power_w, 10)))
     return next(
-        step * unit for step in (1, 1.2, 1.6, 2, 2.4, 3.2, 4, 6, 8, 10) if step * unit >= power_w
+        step * unit
+        for step in (1, 1.2, 1.6, 2, 2.4, 3.2, 4, 4.8, 6, 8, 10)
+        if step * unit >= power_w
     )
 
 
 class Chart(Panel):
     report: PowerReport | None = None
-    span_s = SPANS_S[1]
+    span_s = SPANS_S[2]
     _plotted: tuple[object, list[Text]] = (None, [])
 
     def title(self) -> Text:
@@ -66,11 +95,13 @@ class Chart(Panel):
     def status(self) -> Text:
         if not (self.report and (readings := self._readings())):
             return Text()
-        energy = reading(self.report.energy_kwh, "{:,.1f} kWh".format)
+        energy = reading(self.report.energy_kwh, _kilowatt_hours)
+        covered_s = self.report.history[-1].time - self.report.history[0].time
+        span = rough(self.span_s if covered_s > 0.97 * self.span_s else covered_s)
         return joined(
             (
                 Text.assemble(("peak ", "muted"), watts(max(readings))),
-                Text.assemble(energy, (f" in the last {duration(self.span_s)}", "muted")),
+                Text.assemble(energy, (f" in the last {span}", "muted")),
             )
         )
 
@@ -95,25 +126,26 @@ class Chart(Panel):
         if known(report.power_w):
             return [Text("The chart begins with the next reading.", "muted")]
         return [
-            Text("No node reports its power.", "bold"),
-            plain(sentence(report.basis), "muted"),
-            Text("`qdeck probe` shows which sensors a machine has.", "muted"),
+            plain(f"{sentence(report.basis)}.", "bold"),
+            advice("`qdeck probe` shows which sensors a machine has."),
         ]
 
     def _chart(self, history: Sequence[PowerPoint], width: int, height: int) -> list[Text]:
         columns, rows = max(2, width - _AXIS_WIDTH - 1), max(2, height - 1)
         until = history[-1].time
-        since = min(history[0].time, until - 1)
-        top_w = _round_up(max(self._readings()))
+        since = min(history[0].time, until - SPANS_S[0])
+        top_w = _round_up(1.1 * max(self._readings()))
         parts = 4 if rows > 8 else 2
         ticks = {round((rows - 1) * (1 - i / parts)): top_w * i / parts for i in range(parts + 1)}
         lines = []
         for row, dots in enumerate(plot(history, since, until, top_w, (columns, rows))[:rows]):
-            label = f"{watts(ticks[row]):>{_AXIS_WIDTH - 1}} " if row in ticks else ""
+            label = watts(ticks[row]).replace(".0 ", " ") if row in ticks else ""
             edge = "┤" if row in ticks else "│"
             heat = f"heat{round(7 * (1 - row / (rows - 1)))}"
             lines.append(
-                Text.assemble((label.ljust(_AXIS_WIDTH), "muted"), (edge, "border"), (dots, heat))
+                Text.assemble(
+                    (f"{label} ".rjust(_AXIS_WIDTH), "muted"), (edge, "border"), (dots, heat)
+                )
             )
         return [*lines, Text(" " * (_AXIS_WIDTH + 1) + _times(since, until, columns), "muted")]
 

@@ -17,6 +17,8 @@ from quarterdeck.tui.views.view import ListView
 from quarterdeck.tui.widgets.table import Table
 
 _RECENT_S = 3600
+_FEW = 6
+"""With no more jobs than this, the details get most of the height."""
 _Tab = WhyTab | DetailsTab | OutputTab | ScriptTab
 
 
@@ -36,11 +38,11 @@ class JobTable(Table[JobWindow, JobRow]):
     def key(self, row: JobRow) -> str:
         return row.id
 
-    def advice(self) -> list[str]:
-        submit = f"Press {key_of('submit')} to submit one"
+    def when_empty(self) -> list[str]:
+        submit = f"Press `{key_of('submit')}` to submit one"
         if self.all_jobs:
             return ["No job has been submitted yet.", f"{submit}."]
-        return ["No jobs in the last hour.", f"{submit}, or {key_of('all_jobs')} to see old ones."]
+        return ["No jobs in the last hour.", f"{submit}, or `{key_of('all_jobs')}` for old ones."]
 
     def title(self) -> Text:
         title = super().title()
@@ -82,6 +84,7 @@ class QueueView(ListView[JobRow]):
         return [*super().parts(), *([_Streams(self._output)] if self._tab is self._output else [])]
 
     def show_details(self) -> None:
+        self.set_class(0 < self.table.total <= _FEW and not self.table.filter, "few")
         self._tab.show(self.table.selected)
 
     def show_jobs(self, filter: str) -> None:

@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from rich.text import Text
+from textual.app import ComposeResult
 
 from quarterdeck.engine.api.requests import Timeline
 from quarterdeck.engine.api.text import duration, moment, plural
 from quarterdeck.engine.api.views import Bar, BarKind, Gap, Lane, NodeState, TimelineWindow
-from quarterdeck.tui.cells import NODE_MARKS, fit, joined, node_state, plain
+from quarterdeck.tui.cells import NODE_MARKS, fit, joined, node_state, plain, rough
 from quarterdeck.tui.views import lanes
 from quarterdeck.tui.views.nodes import NO_NODES, NODE_FILTER_HINT
 from quarterdeck.tui.views.view import NodeListView
-from quarterdeck.tui.widgets.canvas import wrap
+from quarterdeck.tui.widgets.canvas import Canvas
 from quarterdeck.tui.widgets.columns import Column, Grid
 from quarterdeck.tui.widgets.page import Page
 from quarterdeck.tui.widgets.table import Table
@@ -21,7 +22,8 @@ from quarterdeck.tui.widgets.table import Table
 SPANS_S = tuple(60 * minutes for minutes in (5, 15, 30, 60, 180, 360, 720, 1440, 4320, 10080))
 _PAST = 0.2
 """The part of the width that is before now."""
-_LINES_A_NODE = (2, 6, 1)
+_LINES_A_NODE = (1, 4, 16)
+_WIDEST_UNASKED = SPANS_S.index(6 * 3600)
 _FURTHEST_PAN = 40
 
 
@@ -43,15 +45,15 @@ class LaneTable(Table[TimelineWindow, Lane]):
 
     @property
     def zoom(self) -> int:
-        """Left alone, it takes in what is planned, up to half a day."""
+        """Left alone, it takes in what is planned, up to a point."""
         if self._zoom is not None:
             return self._zoom
         ahead_s = self.window.horizon - self.window.now if self.window else 0
         fitting = (i for i, span_s in enumerate(SPANS_S) if span_s * (1 - _PAST) >= ahead_s)
-        return max(1, min(next(fitting, len(SPANS_S)), SPANS_S.index(12 * 3600)))
+        return max(1, min(next(fitting, len(SPANS_S)), _WIDEST_UNASKED))
 
     def listing(self) -> Timeline:
-        span_s = SPANS_S[self.zoom]
+        span_s = SPANS_S[_WIDEST_UNASKED if self._zoom is None else self._zoom]
         before_s = round(span_s * (_PAST - self._pan / 4))
         margin_s = span_s // 4  # So that one step of panning has its bars at once.
         return Timeline(
@@ -61,7 +63,7 @@ class LaneTable(Table[TimelineWindow, Lane]):
     def key(self, row: Lane) -> str:
         return row.node
 
-    def advice(self) -> list[str]:
+    def when_empty(self) -> list[str]:
         return NO_NODES
 
     def _scale(self) -> lanes.Scale:
@@ -73,14 +75,16 @@ class LaneTable(Table[TimelineWindow, Lane]):
         return lanes.Scale(self.window.now, max(1, SPANS_S[self.zoom] // width), now_cell, width)
 
     def _tracks(self, lane: Lane) -> list[lanes.Track]:
-        # A few nodes have the whole height to share.
-        most = max(self._lines, (self.inner.height - 1) // max(1, self.total))
-        occasion = (self.window, self.inner, self.zoom, self._pan, most)
+        occasion = (self.window, self.inner, self.zoom, self._pan, self._lines)
         if occasion != self._packed_for:
             self._packed = {}
         self._packed_for = occasion
         if lane.node not in self._packed:
-            self._packed[lane.node] = lanes.pack(lane.bars, self._scale(), most)
+            scale = self._scale()
+            share = max(1, (self.inner.height - 1) // max(1, self.total))
+            most = max(self._lines, share)  # A few nodes have the whole height between them.
+            bars = lane.bars if share > 4 else lanes.merge_tasks(lane.bars, scale)
+            self._packed[lane.node] = lanes.pack(bars, scale, most, least=share)
         return self._packed[lane.node]
 
     def height_of(self, row: Lane) -> int:
@@ -135,12 +139,26 @@ class LaneTable(Table[TimelineWindow, Lane]):
 def _room(gap: Gap) -> Text:
     gpus = f" + {gap.gpus} {gap.gpu_model or 'GPU'}" if gap.gpus else ""
     shape = f"{plural(gap.nodes, 'node')} × {plural(gap.cpus, 'CPU')}{gpus}"
-    lasting = "" if gap.for_s is None else f" for up to {duration(gap.for_s)}"
+    lasting = "" if gap.for_s is None else f" for up to {rough(gap.for_s)}"
     return Text.assemble(plain(shape, "good"), lasting)
 
 
+class FitsNow(Canvas):
+    def __init__(self, table: LaneTable) -> None:
+        super().__init__()
+        self._table = table
+
+    def draw(self, width: int, height: int) -> list[Text]:
+        if (window := self._table.window) is None:
+            return []
+        rooms = [_room(gap) for gap in window.gaps] or [Text("nothing; a new job would wait")]
+        while len(rooms) > 1 and joined(rooms).cell_len > width - 14:
+            rooms.pop()
+        return [fit(Text.assemble(("  Fits now: ", "bold accent"), joined(rooms)), width)]
+
+
 class LanePane(Page):
-    """What fits now, and then the selected node's jobs in words."""
+    """The selected node's jobs, in words."""
 
     def __init__(self, table: LaneTable) -> None:
         super().__init__()
@@ -168,17 +186,12 @@ class LanePane(Page):
         return joined((plain(lane.node, "bold"), node_state(lane.state))) if lane else Text()
 
     def lines(self, width: int) -> Sequence[Text]:
-        window, lane = self._table.window, self._table.selected
-        if window is None or lane is None:
+        if (lane := self._table.selected) is None:
             return []
-        rooms = [_room(gap) for gap in window.gaps] or [Text("nothing; a new job would wait")]
-        while len(rooms) > 1 and joined(rooms).cell_len > width - 10:
-            rooms.pop()
-        fits = wrap(Text.assemble(("Fits now: ", "bold accent"), joined(rooms)), width)
         ahead = sorted((b for b in lane.bars if b.kind is not BarKind.ENDED), key=lambda b: b.start)
         ended = sorted((b for b in lane.bars if b.kind is BarKind.ENDED), key=lambda b: -b.end)
         jobs = self._grid.lay_out([*ahead, *ended][:50], width)[1]
-        return [*fits, *(jobs or [Text("No job on this node in this stretch of time.", "muted")])]
+        return jobs or [Text("No job on this node in this stretch of time.", "muted")]
 
 
 class TimelineView(NodeListView[Lane]):
@@ -187,6 +200,14 @@ class TimelineView(NodeListView[Lane]):
     def __init__(self) -> None:
         table = LaneTable()
         super().__init__(table, LanePane(table))
+        self._fits_now = FitsNow(table)
+
+    def compose(self) -> ComposeResult:
+        yield from (self.filter_bar, self.table, self._fits_now, self.detail.add_class("detail"))
+
+    def show_details(self) -> None:
+        super().show_details()
+        self._fits_now.redraw()
 
     def node_of(self, row: Lane) -> tuple[str, NodeState]:
         return row.node, row.state

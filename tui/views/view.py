@@ -44,6 +44,7 @@ class FilterBar(Horizontal):
         super().__init__()
         self._table = table
         self._field = Field(placeholder=table.FILTER_HINT)
+        self.display = False
 
     def compose(self) -> ComposeResult:
         yield Label(" / ", markup=False)
@@ -83,7 +84,7 @@ class ListView(View, Generic[Row]):
     """A table with a filter, over the details of its selected row."""
 
     def __init__(self, table: Table[Any, Row], *details: Scrolling) -> None:
-        super().__init__()
+        super().__init__(classes="empty")
         self.table = table
         self.filter_bar = FilterBar(table)
         self._details = details

@@ -74,19 +74,26 @@ class Tabs(Canvas):
                 tab = Text.assemble((f" {key_of(name)} ", "accent"), (words, "muted"))
             tabs.append(clickable(tab, name))
         room = width - tabs.cell_len - 2
-        clock = _what_fits(self._clock(), room, "  ")
+        clock = _what_fits(self._clock(brief=room < 56), room, "  ")
         return [spread(tabs, clock + Text(" ") if clock.cell_len <= room else Text(), width)]
 
-    def _clock(self) -> list[tuple[int, Text]]:
+    def _clock(self, brief: bool) -> list[tuple[int, Text]]:
         if (summary := self.app.summary) is None:
             return []
-        now = Text(time.strftime("%a %H:%M", time.localtime(summary.now)), "muted")
+        now = Text(
+            time.strftime("%H:%M" if brief else "%a %H:%M", time.localtime(summary.now)), "muted"
+        )
         if (pace := summary.pace) is None:
             return [(0, now)]
-        speed = Text("paused", "bold warn") if pace.paused else Text(f"▶ {pace.speed}×", "special")
+        speed = (
+            Text("paused", "bold warn")
+            if pace.paused
+            else Text(f"{pace.speed}× speed" if not brief else f"{pace.speed}×", "special")
+        )
         pause = hint("pause", "run" if pace.paused else "")
-        keys = joined((pause, hint("slower"), hint("faster")), "  ")
-        return [(2, keys), (1, now), (0, clickable(speed, "pause"))]
+        less, more = (Text(key_of(name), "bold accent") for name in ("slower", "faster"))
+        dial = joined((clickable(less, "slower"), speed, clickable(more, "faster")), " ")
+        return [(2, pause), (0, dial), (1, now)]
 
 
 class Banner(Canvas):

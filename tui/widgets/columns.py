@@ -11,7 +11,7 @@ from rich.text import Text
 from quarterdeck.tui.cells import fit
 
 Row = TypeVar("Row")
-_GAP, _WIDEST_GAP = 2, 4
+_GAP, _WIDEST_GAP = 2, 7
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class Column(Generic[Row]):
     rank: int = 0
     """The highest is the first to be left out."""
     right: bool = False
+    extra: bool = False
+    """It is left out before any other column is cut at all."""
 
 
 class Grid(Generic[Row]):
@@ -45,11 +47,14 @@ class Grid(Generic[Row]):
         return self._line(heading), [self._line(row) for row in cells]
 
     def _share(self, width: int) -> None:
-        widths = {column: min(wanted, column.least) for column, wanted in self._wanted.items()}
+        widths = dict(self._wanted)
 
         def spare() -> int:
             return width - sum(widths.values()) - _GAP * (len(widths) - 1)
 
+        while spare() < 0 and (extras := [column for column in widths if column.extra]):
+            del widths[max(extras, key=lambda column: column.rank)]
+        widths = {column: min(wanted, column.least) for column, wanted in widths.items()}
         while spare() < 0 and len(widths) > 1:
             del widths[max(reversed(widths), key=lambda column: column.rank)]
         while short := [column for column in widths if widths[column] < self._wanted[column]]:

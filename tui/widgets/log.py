@@ -124,7 +124,7 @@ class LogPanel(Scrolling):
         return len(self._lines) - self._below - self._shown, self._shown, len(self._lines)
 
     def status(self) -> Text:
-        if self._chunk is None:
+        if self._chunk is None or self._chunk.path is None:
             return Text()
         if self._below:
             state = Text(f"paused; {key_of('bottom')} follows", "warn")

@@ -9,8 +9,8 @@ from rich.text import Text
 from quarterdeck.tui.cells import fit
 from quarterdeck.tui.widgets.canvas import Scrolling, wrap
 
-_LABEL_WIDTH = 11
-_COLUMN_WIDTH = 37
+_LABEL_WIDTH = 12
+_COLUMN_WIDTH, _WIDEST_COLUMN = 37, 50
 
 
 class Page(Scrolling):
@@ -37,7 +37,7 @@ class Page(Scrolling):
 def facts(pairs: Iterable[tuple[str, Text | None]], width: int) -> list[Text]:
     """Labelled values, side by side where they are short. A long one gets lines of its own."""
     columns = max(1, min(3, width // _COLUMN_WIDTH))
-    column_width = width // columns
+    column_width = min(width // columns, _WIDEST_COLUMN)
     lines: list[Text] = []
     used = columns
     for label, value in pairs:

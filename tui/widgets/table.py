@@ -14,7 +14,7 @@ from quarterdeck.engine.api.requests import Listing
 from quarterdeck.engine.api.text import plural
 from quarterdeck.engine.api.views import Window
 from quarterdeck.tui.actions import key_of
-from quarterdeck.tui.cells import plain, sentence
+from quarterdeck.tui.cells import advice, plain, sentence
 from quarterdeck.tui.link import Feed
 from quarterdeck.tui.widgets.canvas import Scrolling, centred
 from quarterdeck.tui.widgets.columns import Column, Grid
@@ -64,7 +64,7 @@ class Table(Scrolling, Generic[Rows, Row]):
     def height_of(self, row: Row) -> int:
         return 1
 
-    def advice(self) -> list[str]:
+    def when_empty(self) -> list[str]:
         """What to do when there is nothing to list."""
         raise NotImplementedError
 
@@ -196,15 +196,15 @@ class Table(Scrolling, Generic[Rows, Row]):
         return lines
 
     def _instead_of_rows(self) -> list[Text]:
-        clear = Text(f"Press {key_of('back')} to clear the filter.", "muted")
+        clear = advice(f"Press `{key_of('back')}` to clear the filter.")
         if self._problem:
             return [plain(sentence(self._problem), "bad"), clear if self.filter else Text()]
         if self.window is None:
             return [Text("Waiting for the engine…", "muted")]
         if self.filter:
             return [plain(f"No {self.NOUN} matches {self.filter}"), clear]
-        first, *rest = self.advice()
-        return [Text(first, "bold"), *(Text(line, "muted") for line in rest)]
+        first, *rest = self.when_empty()
+        return [Text(first, "bold"), *map(advice, rest)]
 
     def extent(self) -> tuple[int, int, int]:
         return self._top, len(set(self._row_at_line)), self.total

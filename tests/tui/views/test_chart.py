@@ -12,3 +12,8 @@ def test_missing_readings_leave_a_gap(unknown):
     assert all(inked[:19])
     assert not any(inked[21:29])
     assert all(inked[31:])
+
+
+def test_a_long_silence_leaves_a_gap():
+    history = [PowerPoint(time, 500.0) for time in (*range(40), *range(60, 100))]
+    assert not any(line[21:29].strip() for line in plot(history, 0, 99, 1000, (50, 10)))

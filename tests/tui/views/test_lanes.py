@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from quarterdeck.engine.api.views import Bar, BarKind
-from quarterdeck.tui.views.lanes import LOOKS, Scale, draw_axis, draw_track, pack
+from quarterdeck.tui.views.lanes import LOOKS, Scale, draw_axis, draw_track, merge_tasks, pack
 
 SCALE = Scale(now=10_000, cell_s=60, now_cell=20, width=100)
 
@@ -36,6 +36,16 @@ def test_jobs_that_share_a_node_get_a_line_each_and_the_rest_are_counted():
     bars = [bar(str(job), BarKind.RUNNING, -5, 30) for job in range(21, 26)]
     labels = [re.search(r"\d+( \+\d+)?", line)[0] for line in drawn(*bars)]
     assert labels == ["21", "22", "23 +2"]
+
+
+def test_an_arrays_tasks_merge_but_not_across_a_gap_or_with_another_kind():
+    bars = [
+        bar("9_1", BarKind.PLANNED, 0, 10),
+        bar("9_2", BarKind.PLANNED, 5, 20),
+        bar("9_3", BarKind.RESERVED, 5, 20),
+        bar("9_4", BarKind.PLANNED, 40, 50),
+    ]
+    assert merge_tasks(bars, SCALE) == [bar("9_*", BarKind.PLANNED, 0, 20), *bars[2:]]
 
 
 def test_a_job_shorter_than_a_cell_still_shows():

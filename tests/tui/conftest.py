@@ -1,0 +1,33 @@
+import pytest
+
+from quarterdeck.engine.api.home import Home
+from quarterdeck.engine.api.requests import SetPace, Submit
+from quarterdeck.engine.api.views import Pace
+from quarterdeck.engine.sim.demo import open_demo
+from quarterdeck.engine.slurm.submission import read_submission
+
+
+@pytest.fixture
+def home(tmp_path):
+    return Home.at(str(tmp_path / "console"))
+
+
+@pytest.fixture
+def demo():
+    """The simulated university, with its clock stopped."""
+    backend = open_demo("university")
+    backend.ask(SetPace(Pace(60, paused=True)))
+    yield backend
+    backend.close()
+
+
+@pytest.fixture
+def submit(tmp_path):
+    """Submit behind the console's back, as another terminal would."""
+
+    def submit(backend, command, *options):
+        arguments = [*options, f"--wrap={command}"]
+        spec = read_submission(arguments, cwd=str(tmp_path), environ={"PATH": "/usr/bin:/bin"}).spec
+        return backend.ask(Submit(spec)).id
+
+    return submit
