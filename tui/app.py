@@ -147,12 +147,14 @@ class ConsoleApp(Shell):
     # The rest.
 
     def do_theme(self) -> None:
-        self.wear(self._themes[(self._themes.index(self.colours) + 1) % len(self._themes)])
+        self._themes.append(self._themes.pop(0))
+        self.wear(self._themes[0])
 
     async def do_help(self) -> None:
         await self.push_screen(SheetScreen(Keys()))
 
     async def do_palette(self) -> None:
+        await self.settle()
         left_out = (*GROUPS["Moving"], ACTIONS["palette"])
         await self.push_screen(Palette(a for a in self.offers() if a not in left_out))
 

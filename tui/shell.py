@@ -37,6 +37,8 @@ class Shell(App[None], inherit_bindings=False):
         return self.summary.now if self.summary else 0
 
     def wear(self, colours: Theme) -> None:
+        if self.console.color_system == "256":
+            colours = colours.in_256_colours()
         self.colours = colours
         self.register_theme(colours.for_textual())
         self.ansi_theme_dark = self.ansi_theme_light = colours.for_logs()

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import copy
+import math
 import re
 import tomllib
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
+from rich.color import Color as RichColor
 from rich.style import Style
 from rich.terminal_theme import TerminalTheme
-from textual.color import Color, Gradient
+from textual.color import Color, Gradient, rgb_to_lab
 from textual.theme import Theme as TextualTheme
 
 from quarterdeck.engine.api.errors import InvalidError
@@ -38,6 +41,18 @@ class Theme:
         for step in range(HEAT_STEPS):
             self._colours[f"heat{step}"] = heat.get_color(step / (HEAT_STEPS - 1))
         self._hex = {key: colour.hex6 for key, colour in self._colours.items()}
+
+    def in_256_colours(self) -> Theme:
+        """For a terminal with no more, as over ssh. Left to Rich, dark shades turn garish."""
+        palette = [Color(*RichColor.from_ansi(n).get_truecolor()) for n in range(16, 256)]
+        places = {colour: rgb_to_lab(colour) for colour in palette}
+        reduced = copy.copy(self)
+        reduced._colours = {}
+        for name, colour in self._colours.items():
+            wanted = rgb_to_lab(colour)
+            reduced._colours[name] = min(places, key=lambda c: math.dist(places[c], wanted))
+        reduced._hex = {name: colour.hex6 for name, colour in reduced._colours.items()}
+        return reduced
 
     def style(self, style: str | Style) -> Style:
         if isinstance(style, Style):

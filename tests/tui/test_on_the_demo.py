@@ -196,6 +196,10 @@ async def test_the_help_and_the_palette_come_from_the_table_of_actions(demo, hom
         await user.press("t", "!")
         await user.see("Alerts")
         assert user.app.theme == "dark"
+        await user.press("escape", "3")
+        await user.until(lambda: user.selected)
+        await user.type(":drain", "enter")
+        await user.see(f"Drain {user.selected.node}?")
 
 
 async def test_the_mouse_picks_views_rows_tabs_and_actions(demo, home):

@@ -3,6 +3,7 @@ from importlib.resources import files
 from pathlib import Path
 
 import pytest
+from rich.color import ColorSystem
 
 from quarterdeck.engine.api.errors import InvalidError
 from quarterdeck.engine.api.home import Home
@@ -64,3 +65,13 @@ def test_a_bad_theme_is_one_line_that_names_the_file(tmp_path, old, new, said):
     assert "My Own.toml" in str(caught.value)
     assert said in str(caught.value)
     assert "\n" not in str(caught.value)
+
+
+def test_with_256_colours_the_selection_and_the_header_still_stand_out(tmp_path):
+    for theme in load_themes(Home.at(str(tmp_path))):
+        reduced = theme.in_256_colours()
+        sent = {
+            reduced.style(name).color.downgrade(ColorSystem.EIGHT_BIT).number
+            for name in ("background", "surface", "selection", "good.faint")
+        }
+        assert len(sent) == 4, theme.name

@@ -185,7 +185,8 @@ def draw_axis(scale: Scale) -> Text:
 
 def _fill(look: str) -> str:
     colour = LOOKS[look][1]
-    return f"{colour}.{'soft' if look in ('reserved', 'planned') else 'faint'} on {colour}.tint"
+    shade = {"reserved": "soft", "planned": "soft", "running": "fainter"}.get(look, "faint")
+    return f"{colour}.{shade} on {colour}.tint"
 
 
 def swatch(look: str, length: int = 2) -> Text:
