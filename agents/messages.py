@@ -136,6 +136,18 @@ class Stop(ToAgent):
     """End the attempt's processes. Always answered by Ended, also for an unknown attempt."""
 
     attempt: int
+    grace_s: Optional[int] = None
+    """Between TERM and KILL, in place of the launch's `kill_wait_s`. A later one may cut it."""
+
+
+class Adjust(ToAgent):
+    """How a running attempt is to be from now on. One with a higher serial replaces it."""
+
+    attempt: int
+    serial: int
+    limit_s: Optional[int]
+    """Counted from its start, without the time for which it was suspended."""
+    suspended: bool
 
 
 class Ack(ToAgent):

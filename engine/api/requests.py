@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import Generic, TypeVar, get_args
 
 from quarterdeck.engine.api import limits
-from quarterdeck.engine.api.spec import JobSpec
+from quarterdeck.engine.api.spec import JobSpec, ReservationSpec
 from quarterdeck.engine.api.views import (
     EngineStatus,
     EventList,
     Explanation,
+    GapList,
     GpuWindow,
     JobDetail,
     JobWindow,
@@ -18,8 +19,11 @@ from quarterdeck.engine.api.views import (
     Outcome,
     Pace,
     PowerReport,
+    PriorityWindow,
     Prospect,
     Receipt,
+    ReservationList,
+    ShareTree,
     Summary,
     TimelineWindow,
     Uploaded,
@@ -96,6 +100,24 @@ class Timeline(Listing[TimelineWindow]):
     after_s: int = 4 * 3600
 
 
+class ListPriorities(Listing[PriorityWindow]):
+    """Pending jobs in the order in which they are considered, filtered as jobs are."""
+
+
+class Shares(Query[ShareTree]):
+    pass
+
+
+class ListReservations(Query[ReservationList]):
+    pass
+
+
+class Fits(Query[GapList]):
+    """What could start right now without delaying anyone."""
+
+    partition: str | None = None
+
+
 class Power(Query[PowerReport]):
     within_s: int = 3600
     points: int = 240
@@ -159,6 +181,26 @@ class Requeue(JobCommand[Outcome]):
     """Run a running or ended job again from the start. For an active array, its running tasks."""
 
 
+class Edit(JobCommand[Outcome]):
+    """Change what pending jobs ask for, or a running job's time limit, name or comment."""
+
+    changes: JobSpec
+    fields: tuple[str, ...]
+    """The fields of `changes`, or of its resources, to take over. The rest of it is ignored."""
+    extend_s: int = 0
+    """Added to the time limit. It may be negative."""
+    throttle: int | None = None
+    """For an array. 0 lifts it."""
+
+
+class Reserve(Command[Outcome]):
+    reservation: ReservationSpec
+
+
+class Unreserve(Command[Outcome]):
+    names: tuple[str, ...]
+
+
 class NodeCommand(Command[Reply]):
     names: tuple[str, ...]
 
@@ -194,6 +236,10 @@ class Login(Request[EngineStatus]):
 
     passphrases: dict[str, str] | None = None
     """By key file. The engine keeps them in memory only."""
+
+
+class Reload(Request[Outcome]):
+    """Apply the cluster file as it is now, whole or not at all. The reply says what changed."""
 
 
 class Shutdown(Request[Outcome]):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from enum import StrEnum
+
 from quarterdeck.wire.record import Record
 
 UNLIMITED = 0
@@ -20,6 +22,32 @@ class ArraySpec(Record):
     ranges: tuple[IndexRange, ...]
     """Rising and not overlapping."""
     throttle: int | None = None
+
+
+class When(Record):
+    """Unix time or, if relative, seconds from the engine's now."""
+
+    seconds: int
+    relative: bool = False
+
+    def time(self, now: int) -> int:
+        return now + self.seconds if self.relative else self.seconds
+
+
+class After(StrEnum):
+    START = "after"
+    OK = "afterok"
+    NOT_OK = "afternotok"
+    ANY = "afterany"
+    CORRESPONDING = "aftercorr"
+    SINGLETON = "singleton"
+
+
+class DependencySpec(Record):
+    kind: After
+    job: str | None = None
+    """"12" or "12_3". None for singleton."""
+    delay_s: int = 0
 
 
 class Resources(Record):
@@ -42,6 +70,16 @@ class Resources(Record):
     exclusive: bool = False
     node_list: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    features: tuple[tuple[str, ...], ...] = ()
+    """Alternatives, each a list of features that a node must all have. In lower case."""
+    same_features: bool = False
+    """All of the job's nodes must meet the same alternative, as with "[a|b]"."""
+    gres: dict[str, int] | None = None
+    """For each node, by name in lower case. GPUs are not among them."""
+    licenses: dict[str, int] | None = None
+    switches: int | None = None
+    switch_wait_s: int | None = None
+    """After this long in the queue, `switches` no longer binds."""
 
 
 class JobSpec(Record):
@@ -59,6 +97,16 @@ class JobSpec(Record):
     partition: str | None = None
     """One name, or several with commas."""
     account: str | None = None
+    qos: str | None = None
+    reservation: str | None = None
+    nice: int = 0
+    time_min_s: int | None = None
+    begin: When | None = None
+    deadline: When | None = None
+    dependencies: tuple[DependencySpec, ...] = ()
+    any_dependency: bool = False
+    """One is enough, as with "?"."""
+    kill_on_invalid_dependency: bool = False
     comment: str = ""
     array: ArraySpec | None = None
     hold: bool = False
@@ -75,3 +123,27 @@ class JobSpec(Record):
     """Paths under `submit_dir`. The client packs them, and names the result in `parcel`."""
     parcel: str | None = None
     fetch: tuple[str, ...] = ()
+
+
+class Repeat(StrEnum):
+    """At the same local time of day."""
+
+    DAILY = "daily"
+    WEEKLY = "weekly"
+    WEEKDAYS = "weekdays"
+    WEEKENDS = "weekends"
+
+
+class ReservationSpec(Record):
+    """Whole nodes, set aside for the jobs that name the reservation."""
+
+    name: str
+    nodes: tuple[str, ...]
+    """None named means all."""
+    start: When
+    duration_s: int
+    repeat: Repeat | None = None
+    users: tuple[str, ...] = ()
+    """With `accounts`, who may use it. If both are empty anyone may, unless it is maintenance."""
+    accounts: tuple[str, ...] = ()
+    maintenance: bool = False

@@ -10,6 +10,7 @@ from quarterdeck.wire.record import Record
 class JobState(StrEnum):
     PENDING = "PENDING"
     RUNNING = "RUNNING"
+    SUSPENDED = "SUSPENDED"
     COMPLETING = "COMPLETING"
     """Told to stop, with processes that may still be alive."""
     COMPLETED = "COMPLETED"
@@ -17,10 +18,12 @@ class JobState(StrEnum):
     CANCELLED = "CANCELLED"
     TIMEOUT = "TIMEOUT"
     NODE_FAIL = "NODE_FAIL"
+    PREEMPTED = "PREEMPTED"
+    DEADLINE = "DEADLINE"
 
     @property
     def ended(self) -> bool:
-        return self not in (JobState.PENDING, JobState.RUNNING, JobState.COMPLETING)
+        return self not in ("PENDING", "RUNNING", "SUSPENDED", "COMPLETING")
 
 
 class NodeState(StrEnum):
@@ -109,6 +112,8 @@ class JobRow(Record):
     plan_is_firm: bool = False
     """The start is reserved, and rests on time limits alone. Otherwise it is an estimate."""
     array: ArrayProgress | None = None
+    account: str | None = None
+    qos: str | None = None
 
 
 class JobWindow(Window):
@@ -138,6 +143,11 @@ class JobDetail(Record):
     backfilled: bool
     message: str
     """What the node or the engine had to say about how it ended."""
+    dependencies: tuple[str, ...] = ()
+    """Such as "afterok:12 (met)"."""
+    reservation: str | None = None
+    begin: int | None = None
+    deadline: int | None = None
 
 
 class Explanation(Record):
@@ -149,6 +159,76 @@ class Explanation(Record):
     planned_start: int | None = None
     blockers: tuple[str, ...] = ()
     """The running jobs that it waits for."""
+
+
+class PriorityRow(Record):
+    """A pending job's priority is the sum of its weighted terms, less its nice value."""
+
+    id: str
+    name: str
+    user: str
+    account: str | None
+    partition: str
+    qos: str | None
+    tier: int
+    """Jobs that may preempt others have a higher one, and go first whatever their priority."""
+    priority: float
+    age: float
+    """Under predictive backfill, this also favours jobs that are expected to be short."""
+    fair_share: float
+    size: float
+    partition_term: float
+    qos_term: float
+    nice: int
+    predicted_s: int | None
+
+
+class PriorityWindow(Window):
+    rows: tuple[PriorityRow, ...]
+    backfill: str
+    weights: dict[str, float]
+
+
+class ShareRow(Record):
+    """An account, or a user within one."""
+
+    account: str
+    user: str | None
+    depth: int
+    shares: int
+    share_of_level: float
+    """Its part of the shares of itself and its siblings."""
+    usage_s: float
+    """Billed seconds, decayed."""
+    usage_of_level: float
+    level_fair_share: float | None
+    """`share_of_level` over `usage_of_level`. None stands for infinity: it has used nothing."""
+    fair_share: float | None
+    """For a user: the rank among all users, from just above 0 to 1."""
+
+
+class ShareTree(Record):
+    rows: tuple[ShareRow, ...]
+    """Depth first, siblings in the order in which they are served."""
+    half_life_s: int
+
+
+class ReservationRow(Record):
+    name: str
+    nodes: tuple[str, ...]
+    start: int
+    """Of the window that is open or comes next or, if none does, the last."""
+    end: int
+    repeat: str | None
+    users: tuple[str, ...]
+    accounts: tuple[str, ...]
+    maintenance: bool
+    active: bool
+    from_file: bool
+
+
+class ReservationList(Record):
+    rows: tuple[ReservationRow, ...]
 
 
 class NodeRow(Record):
@@ -224,10 +304,20 @@ class Bar(Record):
     end_is_estimate: bool = False
 
 
+class Closure(Record):
+    """One window of a reservation."""
+
+    name: str
+    start: int
+    end: int
+    maintenance: bool
+
+
 class Lane(Record):
     node: str
     state: NodeState
     bars: tuple[Bar, ...]
+    closures: tuple[Closure, ...] = ()
 
 
 class Gap(Record):
@@ -239,6 +329,13 @@ class Gap(Record):
     gpu_model: str | None
     for_s: int | None
     """None if no reservation ends it."""
+    memory_mib: int = 0
+    partition: str = ""
+
+
+class GapList(Record):
+    rows: tuple[Gap, ...]
+    """The largest first. They overlap, so one job can have any one of them."""
 
 
 class TimelineWindow(Window):

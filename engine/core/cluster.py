@@ -2,7 +2,14 @@
 
 from __future__ import annotations
 
+from enum import StrEnum
+
 from msgspec import Struct
+
+from quarterdeck.engine.api.spec import Repeat
+
+ROOT = "root"
+"""The account above all others, and that of a job which names none and whose user has none."""
 
 
 class SshSettings(Struct, frozen=True, omit_defaults=True):
@@ -23,6 +30,46 @@ class NodeConfig(Struct, frozen=True, omit_defaults=True):
     python: str | None = None
     agent_dir: str | None = None
     """Where the agent keeps its state; it must be on the node's own disk."""
+    features: tuple[str, ...] = ()
+    """In lower case, as are the names of `gres`."""
+    gres: tuple[tuple[str, int], ...] = ()
+
+
+class Limits(Struct, frozen=True, omit_defaults=True):
+    """On what some jobs may have together. Each task of an array counts as a job."""
+
+    running: int | None = None
+    submitted: int | None = None
+    """Pending and running."""
+    cpus: int | None = None
+    memory_mib: int | None = None
+    gpus: int | None = None
+    nodes: int | None = None
+
+
+class PreemptMode(StrEnum):
+    REQUEUE = "requeue"
+    CANCEL = "cancel"
+    SUSPEND = "suspend"
+
+
+class Preemption(Struct, frozen=True, omit_defaults=True):
+    """Of a QoS or a partition."""
+
+    preempts: tuple[str, ...] = ()
+    """Others of its kind, whose jobs its own may displace. There is no cycle."""
+    mode: PreemptMode = PreemptMode.REQUEUE
+    """What becomes of its own jobs when they are displaced."""
+    grace_s: int | None = None
+    """Between TERM and KILL for them; None is the cluster's `kill_wait_s`."""
+
+
+class Billing(Struct, frozen=True, omit_defaults=True):
+    """What a second of each counts as, in fair-share usage."""
+
+    cpu: float = 1.0
+    memory_gib: float = 0.0
+    gpu: float = 10.0
 
 
 class Partition(Struct, frozen=True, omit_defaults=True):
@@ -30,6 +77,98 @@ class Partition(Struct, frozen=True, omit_defaults=True):
     nodes: tuple[str, ...]
     max_time_s: int | None = None
     default_time_s: int | None = None
+    priority: int = 0
+    billing: Billing = Billing()
+    limits: Limits | None = None
+    """For all its jobs together."""
+    user_limits: Limits | None = None
+    """For each user's jobs in it."""
+    preemption: Preemption = Preemption()
+
+
+class Qos(Struct, frozen=True, omit_defaults=True):
+    name: str
+    priority: int = 0
+    max_time_s: int | None = None
+    usage_factor: float = 1.0
+    limits: Limits | None = None
+    user_limits: Limits | None = None
+    preemption: Preemption = Preemption()
+
+
+class Account(Struct, frozen=True, omit_defaults=True):
+    name: str
+    parent: str = ROOT
+    """There is no cycle."""
+    shares: int = 1
+    qos: tuple[str, ...] = ()
+    """Those that its jobs may use, the first being their default. Empty takes the parent's."""
+    limits: Limits | None = None
+    """For its jobs and those of the accounts below it."""
+    user_limits: Limits | None = None
+
+
+class User(Struct, frozen=True, omit_defaults=True):
+    name: str
+    accounts: tuple[str, ...] = ()
+    """Those that they may use, the first being their default. Empty allows any."""
+    shares: int = 1
+    """In each of their accounts."""
+    limits: Limits | None = None
+    """In place of the cluster's `user_limits`."""
+
+
+class Reservation(Struct, frozen=True, omit_defaults=True):
+    """As ReservationSpec, with its nodes and its start worked out."""
+
+    name: str
+    nodes: tuple[str, ...]
+    start: int
+    duration_s: int
+    repeat: Repeat | None = None
+    users: tuple[str, ...] = ()
+    accounts: tuple[str, ...] = ()
+    maintenance: bool = False
+
+
+class Switch(Struct, frozen=True, omit_defaults=True):
+    """A leaf has nodes, and any other switch has switches. Each has at most one above it."""
+
+    name: str
+    nodes: tuple[str, ...] = ()
+    switches: tuple[str, ...] = ()
+
+
+class Backfill(StrEnum):
+    FCFS = "fcfs"
+    EASY = "easy"
+    CONSERVATIVE = "conservative"
+    PREDICTIVE = "predictive"
+
+
+class Scheduling(Struct, frozen=True, omit_defaults=True):
+    backfill: Backfill = Backfill.EASY
+    depth: int = 100
+    """How many jobs in each partition hold a reservation under conservative backfill."""
+    overdue_s: int = 48 * 3600
+    """Under predictive backfill, the wait after which no prediction may delay a job."""
+
+
+class Weights(Struct, frozen=True, omit_defaults=True):
+    """Of the terms of a job's priority, each of which is between 0 and 1."""
+
+    age: float = 1000
+    fair_share: float = 10_000
+    size: float = 0
+    partition: float = 1000
+    qos: float = 10_000
+
+
+class Priority(Struct, frozen=True, omit_defaults=True):
+    weights: Weights = Weights()
+    max_age_s: int = 7 * 86400
+    half_life_s: int = 7 * 86400
+    favor_small: bool = False
 
 
 class Cluster(Struct, frozen=True, omit_defaults=True):
@@ -40,3 +179,14 @@ class Cluster(Struct, frozen=True, omit_defaults=True):
     ssh: SshSettings = SshSettings()
     kill_wait_s: int = 10
     """Between TERM and KILL."""
+    scheduling: Scheduling = Scheduling()
+    priority: Priority = Priority()
+    qos: tuple[Qos, ...] = ()
+    """The first is the default."""
+    accounts: tuple[Account, ...] = ()
+    users: tuple[User, ...] = ()
+    user_limits: Limits | None = None
+    licenses: tuple[tuple[str, int], ...] = ()
+    """Names in lower case."""
+    reservations: tuple[Reservation, ...] = ()
+    switches: tuple[Switch, ...] = ()
