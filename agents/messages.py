@@ -154,6 +154,8 @@ class Ack(ToAgent):
     """The engine has committed this attempt's outcome, so the agent may forget it."""
 
     attempt: int
+    delivered: bool = False
+    """Its result is safely in the submitter's folder, so the node's copy may go too."""
 
 
 class Began(ToEngine):
