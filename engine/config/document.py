@@ -15,6 +15,7 @@ import tomllib
 import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import date, datetime, time
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
@@ -42,7 +43,7 @@ S = TypeVar("S", bound=msgspec.Struct)
 
 @dataclass(frozen=True)
 class Parsed:
-    """In `Annotated`: the value is text or a number, which `parse` reads or refuses."""
+    """In `Annotated`: the value is text, a number or a date, which `parse` reads or refuses."""
 
     parse: Callable[[str], object]
     description: str
@@ -51,6 +52,7 @@ class Parsed:
 class Document:
     def __init__(self, path: str, data: bytes) -> None:
         self.path = path
+        self._top_keys: tuple[str, ...] = ()
         self._text = decode_saved(data)
         try:
             self._tables = tomllib.loads(self._text)
@@ -78,6 +80,7 @@ class Document:
         return cls(path, data)
 
     def read(self, kind: type[S]) -> S:
+        self._top_keys = kind.__struct_encode_fields__
         return self._table(kind, self._tables, ())
 
     def line(self, place: Place) -> int:
@@ -138,8 +141,7 @@ class Document:
         for key, value in table.items():
             field, here = fields.get(key.lower()), (*place, key)
             if field is None:
-                guess = nearest(key, fields)
-                remedy = f"did you mean {guess}?" if guess else f"use {listed(fields, 12)}"
+                remedy = self._remedy_for_key(key, list(fields))
                 raise self.fault(here, f"unknown key {quoted(key)}{_within(place)}", remedy)
             if field.name in values:
                 raise self.fault(here, f"{field.encode_name} is given twice", "spell it one way")
@@ -148,6 +150,13 @@ class Document:
             if field.required and field.name not in values:
                 raise self.fault(place, f"{key} is missing{_within(place)}", "add it")
         return kind(**values)
+
+    def _remedy_for_key(self, key: str, known: list[str]) -> str:
+        if guess := nearest(key, known):
+            return f"did you mean {guess}?"
+        if key.lower() in self._top_keys:  # TOML gives a key to the last table that was opened.
+            return "move it above the first table, if it is for the whole file"
+        return f"use {listed(known, 16)}"
 
     def _scalar(self, kind: Any, value: object, place: Place) -> object:
         if isinstance(value, str):
@@ -160,7 +169,7 @@ class Document:
                 return msgspec.convert(value, kind, strict=False)
             except msgspec.ValidationError:
                 raise self._misfit(value, place, _describe(kind)) from None
-        if type(value) not in (str, int):
+        if type(value) not in (str, int, datetime, date, time):
             raise self._misfit(value, place, rule.description)
         with self.blaming(place):
             return rule.parse(str(value))

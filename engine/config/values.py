@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from enum import StrEnum
 from typing import Annotated
 
 from msgspec import Meta
@@ -12,6 +14,7 @@ from quarterdeck.engine.config.document import Parsed, quoted
 from quarterdeck.engine.slurm import hostlist, units
 
 GPUS_PER_NODE = 64
+KILL_WAIT_S = 3600
 NAME_PATTERN = r"\A[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}\Z"
 """A name ends up in paths, host lists and command lines."""
 NAME_RULE = 'up to 128 letters, digits, "_", "." and "-", starting with a letter or a digit'
@@ -22,6 +25,19 @@ def _seconds(text: str) -> int:
     if text.isdigit() and text.strip("0"):
         raise InvalidError(f"the time {quoted(text)} has no unit", 'write it as "30s" or "30m"')
     return units.parse_time(text)
+
+
+def _period(text: str) -> int:
+    if seconds := _seconds(text):
+        return seconds
+    raise InvalidError(f"the time can't be {quoted(text)}", 'give a length such as "4h" or "7d"')
+
+
+def _grace(text: str) -> int:
+    seconds = _seconds(text)
+    if seconds > KILL_WAIT_S or not text[0].isdigit():
+        raise InvalidError("grace is out of range", 'give "0s" to "1h"')
+    return seconds
 
 
 def _mib(text: str) -> int:
@@ -41,6 +57,23 @@ def _host_names(text: str) -> tuple[str, ...]:
     return tuple(hostlist.expand(text))
 
 
+def _user_names(text: str) -> tuple[str, ...]:
+    # A login from a directory may be "u01@example.org", which no host list could hold.
+    return (text,) if re.fullmatch(r"\w[\w.@$-]{0,127}", text) else _host_names(text)
+
+
+def one_of(kind: type[StrEnum]) -> Parsed:
+    """A member of `kind`, in any letter case."""
+    choices = " or ".join(map(quoted, kind))
+
+    def parse(text: str) -> StrEnum:
+        if text.lower() not in list(kind):
+            raise InvalidError(f"{quoted(text)} is not one of the choices", f"give {choices}")
+        return kind(text.lower())
+
+    return Parsed(parse, choices)
+
+
 Name = Annotated[str, Meta(pattern=NAME_PATTERN, description=f"a name in quotes, of {NAME_RULE}")]
 Line = Annotated[
     str,
@@ -58,8 +91,21 @@ Count = Annotated[
         description=f"a whole number from 1 to {limits.RESOURCE_COUNT:,}",
     ),
 ]
+Amount = Annotated[
+    int,
+    Meta(
+        ge=0,
+        le=limits.RESOURCE_COUNT,
+        description=f"a whole number from 0 to {limits.RESOURCE_COUNT:,}",
+    ),
+]
+Weight = Annotated[float, Meta(ge=0, le=1e9, description="a number from 0 to 1,000,000,000")]
+Period = Annotated[int, Parsed(_period, 'a time in quotes, such as "4h" or "7d"')]
+Grace = Annotated[int, Parsed(_grace, 'a time in quotes, such as "30s" or "2m"')]
 Seconds = Annotated[int, Parsed(_seconds, 'a time in quotes, such as "90s", "2h" or "1-12:00:00"')]
 """0 is unlimited."""
 Mebibytes = Annotated[int, Parsed(_mib, 'a size such as "256G", or a whole number of MiB')]
 GpuModels = Annotated[tuple[str, ...], Parsed(_gpu_models, 'a count such as 4, or "a100:4"')]
 HostNames = Annotated[tuple[str, ...], Parsed(_host_names, 'a host list such as "gpu[01-04]"')]
+Names = Annotated[tuple[str, ...], Parsed(_host_names, 'a name, or a list such as "rack[1-4]"')]
+UserNames = Annotated[tuple[str, ...], Parsed(_user_names, 'a login, or a list such as "u[01-09]"')]

@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable
 from typing import Any
 
 from quarterdeck.engine.api import limits
 from quarterdeck.engine.api.errors import InvalidError
-from quarterdeck.engine.api.spec import WHOLE_NODE
+from quarterdeck.engine.api.spec import WHOLE_NODE, When
 from quarterdeck.engine.api.text import listed
 from quarterdeck.engine.slurm import hostlist
+from quarterdeck.engine.slurm.counted import named_gres, parse_licenses
+from quarterdeck.engine.slurm.dependencies import parse_dependencies
+from quarterdeck.engine.slurm.features import parse_constraint
+from quarterdeck.engine.slurm.moments import parse_moment
 from quarterdeck.engine.slurm.quoting import quoted
-from quarterdeck.engine.slurm.units import Gres, parse_count, parse_gres, parse_memory
+from quarterdeck.engine.slurm.units import Gres, parse_count, parse_gres, parse_memory, parse_time
 
 Settings = dict[str, Any]
 """By field name. None takes a setting back, and "warning" is a sentence for the submitter."""
 Reader = Callable[[str], Settings]
+
+_BARE_NICE = 100
 
 
 def sets(field: str, parse: Callable[[str], object], instead_of: str | None = None) -> Reader:
@@ -98,13 +105,67 @@ def exclusive(value: str) -> Settings:
     return {"exclusive": True}
 
 
+def yes(value: str) -> bool:
+    if value.lower() not in ("yes", "no"):
+        raise InvalidError(f"{quoted(value)} is neither yes nor no", "write one of them")
+    return value.lower() == "yes"
+
+
+def niceness(value: str) -> int:
+    if not value:
+        return _BARE_NICE
+    if not re.fullmatch("[+-]?[0-9]{1,18}", value) or abs(int(value)) > limits.NICE:
+        raise InvalidError(
+            f"{quoted(value)} is not a nice value",
+            f"write a whole number up to {limits.NICE}; the higher, the later the job starts",
+        )
+    return int(value)
+
+
+def moment(value: str) -> When | None:
+    return parse_moment(value) if value else None
+
+
+def least_time(value: str) -> int | None:
+    return (parse_time(value) or None) if value else None
+
+
+def dependency(value: str) -> Settings:
+    dependencies, one_is_enough = parse_dependencies(value)
+    return {"dependencies": dependencies, "any_dependency": one_is_enough}
+
+
+def constraint(value: str) -> Settings:
+    features, same = parse_constraint(value)
+    return {"features": features, "same_features": same}
+
+
+def switches(value: str) -> Settings:
+    count, at, wait = value.partition("@")
+    most = parse_count(count) if value else None
+    wait_s = parse_time(wait) if at else None
+    if wait_s == 0 and wait.strip()[0].isdigit():  # It won't wait at all, so nothing binds it.
+        most = None
+    return {"switches": most, "switch_wait_s": wait_s or None}
+
+
+def licenses(value: str) -> dict[str, int] | None:
+    return parse_licenses(value) or None
+
+
 def gres(value: str) -> Settings:
-    return _gpus_among(parse_gres(value), "gpus_per_node")
+    wanted = parse_gres(value)
+    settings = _gpus_among(wanted, "gpus_per_node")
+    if not wanted or any(one.name != "gpu" for one in wanted):
+        settings["gres"] = named_gres(wanted) or None
+    return settings
 
 
 def tres_per_task(value: str) -> Settings:
     wanted = parse_gres(value)
-    settings = _gpus_among([one for one in wanted if one.name != "cpu"], "gpus_per_task")
+    settings = _gpus_among(wanted, "gpus_per_task")
+    if others := [quoted(one.name) for one in wanted if one.name not in ("cpu", "gpu")]:
+        settings["warning"] = f"the job may lack {listed(others)}; ask for it with --gres"
     for cpus in (one for one in wanted if one.name == "cpu"):
         settings |= {"cpus_per_gpu": None, "cpus_per_task": parse_count(str(cpus.count))}
     return settings
@@ -117,8 +178,6 @@ def _gpus_among(wanted: list[Gres], field: str) -> Settings:
         raise InvalidError("GPUs are asked for twice", "ask for one model in a job")
     if gpus:
         settings[field] = (gpus[0].model, parse_count(str(gpus[0].count), least=0))
-    if others := [quoted(one.name) for one in wanted if one.name != "gpu"]:
-        settings["warning"] = f"only GPUs are counted, so the job may lack {listed(others)}"
     return settings
 
 

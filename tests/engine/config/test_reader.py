@@ -166,10 +166,14 @@ FAULTS = [
     (PARTITION + 'nodes = "n1"', 2, "no partition has n2"),
     (PARTITION + 'max_time = "1h"\ndefault_time = "2h"', 6, "(2h) is over max_time (1h)"),
     (PARTITION + 'max_time = "1h"\ndefault_time = "UNLIMITED"', 6, "(unlimited) is over"),
-    (PARTITION + '[[partitions]]\nname = "P"', 6, "declared twice"),
+    (PARTITION + '[[partitions]]\nname = "P"', 6, "P is already declared on line 4"),
     (PARTITION + 'default = true\n[[partitions]]\nname = "q"\ndefault = true', 8, "p and q"),
     (NODES + '[[partitions]]\nname = "a,b"', 4, "letters, digits"),
-    (NODES + '[[partitions]]\nname = "p"\n' * 257, 515, "over 256 partitions"),
+    (
+        NODES + "".join(f'[[partitions]]\nname = "p{n}"\n' for n in range(257)),
+        516,
+        "over 256 partitions",
+    ),
 ]
 
 

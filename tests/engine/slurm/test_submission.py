@@ -107,7 +107,7 @@ def test_an_option_that_we_do_not_act_on_gives_one_warning(option):
 @pytest.mark.parametrize(
     ("directives", "warning"),
     [
-        ("--gres=gpu:1,scratch:10G", 'may lack "scratch"'),
+        ("--tres-per-task=gres/scratch=10G", 'may lack "scratch"'),
         ("--exclusive=user", "may share its nodes"),
         ("--wrap=true", "ignored inside a script"),
         ("\n#PBS -l nodes=2", "#PBS"),

@@ -1,0 +1,79 @@
+"""The [[accounts]] and [[users]] tables: the tree of fair share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from quarterdeck.engine.config.document import Document
+from quarterdeck.engine.config.limits import LimitsTable, read_limits
+from quarterdeck.engine.config.roster import Roster, each_name
+from quarterdeck.engine.config.values import Amount, Name, Names, UserNames
+from quarterdeck.engine.core.cluster import ROOT, Account, User
+
+ACCOUNTS = 10_000
+USERS = 100_000
+
+
+class AccountTable(Struct, frozen=True):
+    name: Name
+    parent: Name = ROOT
+    shares: Amount = 1
+    qos: tuple[Names, ...] = ()
+    limits: LimitsTable | None = None
+    user_limits: LimitsTable | None = None
+
+
+class UsersTable(Struct, frozen=True):
+    names: tuple[UserNames, ...]
+    accounts: tuple[Names, ...] = ()
+    shares: Amount = 1
+    limits: LimitsTable | None = None
+
+
+def declare_accounts(document: Document, tables: Sequence[AccountTable]) -> Roster:
+    for index, table in enumerate(tables):
+        if table.name.lower() == ROOT:
+            cause = f"{ROOT} is the account above all others"
+            raise document.fault(("accounts", index, "name"), cause, "choose another name")
+    roster = Roster(document, "account", "accounts", ACCOUNTS)
+    roster.declare(ROOT, ())
+    roster.declare_tables(tables)
+    return roster
+
+
+def read_accounts(
+    tables: Sequence[AccountTable], roster: Roster, qos: Roster
+) -> tuple[Account, ...]:
+    accounts = tuple(
+        Account(
+            name=table.name,
+            parent=roster.resolve(table.parent, ("accounts", index, "parent")),
+            shares=table.shares,
+            qos=qos.resolve_all(table.qos, ("accounts", index, "qos")),
+            limits=read_limits(table.limits),
+            user_limits=read_limits(table.user_limits),
+        )
+        for index, table in enumerate(tables)
+    )
+    roster.refuse_cycles({account.name: [account.parent] for account in accounts}, "parent")
+    return accounts
+
+
+def declare_users(document: Document, tables: Sequence[UsersTable]) -> Roster:
+    roster = Roster(document, "user", "users", USERS)
+    for index, table in enumerate(tables):
+        if not any(table.names):
+            raise document.fault(("users", index, "names"), "names is empty", "name a user")
+        for name, place in each_name(table.names, ("users", index, "names")):
+            roster.declare(name, place)
+    return roster
+
+
+def read_users(tables: Sequence[UsersTable], accounts: Roster) -> Iterator[User]:
+    for index, table in enumerate(tables):
+        theirs = accounts.resolve_all(table.accounts, ("users", index, "accounts"))
+        limits = read_limits(table.limits)
+        for names in table.names:
+            yield from (User(name, theirs, table.shares, limits) for name in names)

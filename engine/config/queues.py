@@ -1,0 +1,144 @@
+"""The [[partitions]] and [[qos]] tables. Both rank, limit and preempt jobs, with the same keys."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Annotated, TypeVar
+
+from msgspec import Struct
+
+from quarterdeck.engine.api.text import duration, listed
+from quarterdeck.engine.config.document import Document
+from quarterdeck.engine.config.limits import LimitsTable, read_limits
+from quarterdeck.engine.config.lines import Place
+from quarterdeck.engine.config.nodes import members
+from quarterdeck.engine.config.roster import Roster
+from quarterdeck.engine.config.values import (
+    Amount,
+    Grace,
+    HostNames,
+    Name,
+    Names,
+    Seconds,
+    Weight,
+    one_of,
+)
+from quarterdeck.engine.core.cluster import Billing, Partition, Preemption, PreemptMode, Qos
+
+QUEUES = 256
+"""Of each kind."""
+ONLY_PARTITION = "main"
+_BILLING = Billing()
+
+Queue = TypeVar("Queue", Partition, Qos)
+
+
+class _BillingTable(Struct, frozen=True):
+    cpu: Weight = _BILLING.cpu
+    memory_gib: Weight = _BILLING.memory_gib
+    gpu: Weight = _BILLING.gpu
+
+
+class _QueueTable(Struct, frozen=True):
+    name: Name
+    default: bool = False
+    priority: Amount = 0
+    max_time: Seconds | None = None
+    limits: LimitsTable | None = None
+    user_limits: LimitsTable | None = None
+    preempts: tuple[Names, ...] = ()
+    preempt_mode: Annotated[PreemptMode, one_of(PreemptMode)] = PreemptMode.REQUEUE
+    grace: Grace | None = None
+
+
+class PartitionTable(_QueueTable, frozen=True):
+    nodes: tuple[HostNames, ...] | None = None
+    default_time: Seconds | None = None
+    billing: _BillingTable = _BillingTable()
+
+
+class QosTable(_QueueTable, frozen=True):
+    usage_factor: Weight = 1.0
+
+
+def read_partitions(
+    document: Document, tables: Sequence[PartitionTable], nodes: Roster
+) -> tuple[Partition, ...]:
+    if not tables:
+        return (Partition(ONLY_PARTITION, tuple(nodes.places)),)
+    roster = Roster(document, "partition", "partitions", QUEUES)
+    roster.declare_tables(tables)
+    partitions = [
+        _partition(document, table, ("partitions", index), roster, nodes)
+        for index, table in enumerate(tables)
+    ]
+    served = {name for partition in partitions for name in partition.nodes}
+    if strays := [name for name in nodes.places if name not in served]:
+        raise document.fault(
+            nodes.places[strays[0]],
+            f"no partition has {listed(strays)}",
+            "add each node to the nodes of a partition, or remove it",
+        )
+    roster.refuse_cycles({one.name: one.preemption.preempts for one in partitions}, "preempts")
+    return _default_first(document, "partitions", tables, partitions)
+
+
+def declare_qos(document: Document, tables: Sequence[QosTable]) -> Roster:
+    roster = Roster(document, "QoS", "qos", QUEUES)
+    roster.declare_tables(tables)
+    return roster
+
+
+def read_qos(document: Document, tables: Sequence[QosTable], roster: Roster) -> tuple[Qos, ...]:
+    levels = [
+        Qos(
+            name=table.name,
+            priority=table.priority,
+            max_time_s=table.max_time or None,
+            usage_factor=table.usage_factor,
+            limits=read_limits(table.limits),
+            user_limits=read_limits(table.user_limits),
+            preemption=_preemption(table, ("qos", index), roster),
+        )
+        for index, table in enumerate(tables)
+    ]
+    roster.refuse_cycles({one.name: one.preemption.preempts for one in levels}, "preempts")
+    return _default_first(document, "qos", tables, levels)
+
+
+def _partition(
+    document: Document, table: PartitionTable, place: Place, roster: Roster, nodes: Roster
+) -> Partition:
+    if table.max_time and table.default_time is not None:
+        stated = duration(table.default_time) if table.default_time else "unlimited"
+        if not 0 < table.default_time <= table.max_time:
+            cause = f"default_time ({stated}) is over max_time ({duration(table.max_time)})"
+            raise document.fault((*place, "default_time"), cause, "lower it, or raise max_time")
+    return Partition(
+        name=table.name,
+        nodes=members(document, nodes, table.nodes, place),
+        max_time_s=table.max_time or None,
+        default_time_s=table.default_time or None,
+        priority=table.priority,
+        billing=Billing(table.billing.cpu, table.billing.memory_gib, table.billing.gpu),
+        limits=read_limits(table.limits),
+        user_limits=read_limits(table.user_limits),
+        preemption=_preemption(table, place, roster),
+    )
+
+
+def _preemption(table: _QueueTable, place: Place, roster: Roster) -> Preemption:
+    preempts = roster.resolve_all(table.preempts, (*place, "preempts"))
+    return Preemption(preempts, table.preempt_mode, table.grace)
+
+
+def _default_first(
+    document: Document, key: str, tables: Sequence[_QueueTable], queues: list[Queue]
+) -> tuple[Queue, ...]:
+    marked = [index for index, table in enumerate(tables) if table.default]
+    if len(marked) > 1:
+        cause = f"{tables[marked[0]].name} and {tables[marked[1]].name} are both the default"
+        raise document.fault((key, marked[1], "default"), cause, "keep default = true in one")
+    if marked:
+        queues.insert(0, queues.pop(marked[0]))
+    return tuple(queues)
