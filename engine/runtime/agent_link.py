@@ -42,8 +42,10 @@ class AgentLink:
                 if not answer.done():
                     answer.set_exception(LinkError("the link closed"))
 
-    async def call(self, ask: Callable[[int], ToAgent]) -> Answer:
-        """Send the message that `ask` makes of a call number."""
+    async def call(
+        self, ask: Callable[[int], ToAgent], timeout_s: float | None = _CALL_TIMEOUT_S
+    ) -> Answer:
+        """Send the message that `ask` makes of a call number. A timeout leaves the link open."""
         if self.closed:
             raise LinkError("the link closed")
         number = next(self._numbers)
@@ -51,9 +53,10 @@ class AgentLink:
         self._calls[number] = answer
         self.send(ask(number))
         try:
-            return await asyncio.wait_for(answer, _CALL_TIMEOUT_S)
+            async with asyncio.timeout(timeout_s):
+                return await answer
         except TimeoutError:
-            raise LinkError(f"the agent gave no answer in {_CALL_TIMEOUT_S} s") from None
+            raise LinkError(f"the agent gave no answer in {timeout_s} s") from None
         finally:
             del self._calls[number]
 
@@ -61,7 +64,7 @@ class AgentLink:
         """All but answers. Ends only with a LinkError."""
         reader = FrameReader(TO_ENGINE)
         try:
-            while data := await asyncio.wait_for(self._pipe.read(), SILENCE_S):
+            while data := await self._read():
                 for message in reader.feed(data):
                     if not isinstance(message, Answer):
                         yield message
@@ -72,6 +75,11 @@ class AgentLink:
         except WireError as error:
             raise LinkError(f"the agent's message was garbled ({error})") from None
         raise LinkError("the link closed")
+
+    async def _read(self) -> bytes:
+        """Any byte is a sign of life, even if its message is long in coming."""
+        async with asyncio.timeout(SILENCE_S):
+            return await self._pipe.read()
 
     def _write(self) -> None:
         unsent, self._unsent = self._unsent, []

@@ -1,4 +1,4 @@
-"""Keeping a link to each node open, and passing what comes over it to the engine."""
+"""Keeping a link to each node open."""
 
 from __future__ import annotations
 
@@ -7,18 +7,17 @@ import contextlib
 import logging
 import random
 import time
-from collections.abc import Coroutine
 from functools import partial
 
-from quarterdeck.agents.messages import Ended, Retire, ToEngine, WantParcel
-from quarterdeck.engine.api.errors import QuarterdeckError
+from quarterdeck.agents.messages import Retire
 from quarterdeck.engine.core.cluster import NodeConfig
 from quarterdeck.engine.runtime.agent_link import AgentLink, LinkError
+from quarterdeck.engine.runtime.courier import Courier
 from quarterdeck.engine.runtime.dial.dialer import Dialer
 from quarterdeck.engine.runtime.driver import Driver
 from quarterdeck.engine.runtime.parcels import Parcels
 from quarterdeck.engine.runtime.pipe import DialError
-from quarterdeck.engine.runtime.results import bring_back
+from quarterdeck.engine.runtime.tasks import Tasks
 
 FIRST_RETRY_S = 0.25
 LAST_RETRY_S = 30
@@ -29,142 +28,160 @@ _STABLE_S = 2
 log = logging.getLogger(__name__)
 
 
+class _Line:
+    """The dialling of one node at one address."""
+
+    task: asyncio.Task[None]
+
+    def __init__(self, node: NodeConfig) -> None:
+        self.node = node
+        self.link: AgentLink | None = None
+        self.locked_keys: tuple[str, ...] = ()
+        self.retry = asyncio.Event()
+        self.trying = True
+        """The node's last fault, if it has one, is from before the try that is under way."""
+
+    def try_again(self) -> None:
+        self.trying = True
+        self.retry.set()
+
+    def leads_to(self, node: NodeConfig) -> bool:
+        ours = self.node
+        return (ours.host, ours.python, ours.agent_dir) == (node.host, node.python, node.agent_dir)
+
+
 class Fleet:
-    def __init__(self, driver: Driver, parcels: Parcels, spare_dir: str) -> None:
-        self._driver, self._parcels, self._spare_dir = driver, parcels, spare_dir
-        self._engine = engine = driver.engine
-        self._dialer = Dialer(engine.state.cluster.ssh)
-        self._links: dict[str, AgentLink] = {}
-        self._retry = {name: asyncio.Event() for name in engine.state.nodes}
-        self._retrying: set[str] = set()
-        self._locked_keys: dict[str, tuple[str, ...]] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
-        self._collecting: set[tuple[AgentLink, int]] = set()
+    def __init__(self, driver: Driver, parcels: Parcels, download_dir: str) -> None:
+        self._driver, self._engine = driver, driver.engine
+        self._courier = Courier(driver, parcels, download_dir)
+        self._ssh = self._engine.state.cluster.ssh
+        self._dialer = Dialer(self._ssh)
+        self._lines: dict[str, _Line] = {}
+        self._tasks = Tasks()
         self._retiring = False
 
     def start(self) -> None:
-        for node in self._engine.state.nodes.values():
-            self._spawn(self._keep_linked(node.config))
+        self._courier.start()
+        self.reconcile()
 
     async def stop(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._tasks.stop()
+        await self._courier.stop()
+
+    def reconcile(self) -> None:
+        """Call after the engine's cluster has changed. Links that it doesn't concern stay open."""
+        state = self._engine.state
+        if state.cluster.ssh != self._ssh:
+            self._renew_dialer()
+        for name, line in list(self._lines.items()):
+            node = state.nodes.get(name)
+            if node is None or line.task.done() or not line.leads_to(node.config):
+                self._hang_up(self._lines.pop(name))
+        for name, node in state.nodes.items():
+            if name not in self._lines:
+                line = self._lines[name] = _Line(node.config)
+                line.task = self._tasks.spawn(self._keep_linked(line))
 
     def link(self, node: str) -> AgentLink | None:
-        contact = self._engine.links.contacts.get(node)
-        return self._links.get(node) if contact and contact.in_reach else None
+        contact, line = self._engine.links.contacts.get(node), self._lines.get(node)
+        return line.link if line and contact and contact.in_reach else None
 
     def connecting(self) -> list[str]:
         """The nodes whose latest login has had no answer yet."""
+        trying = {name for name, line in self._lines.items() if line.trying}
         return [
             name
             for name, contact in self._engine.links.contacts.items()
-            if not contact.in_reach and (contact.fault is None or name in self._retrying)
+            if not contact.in_reach and (contact.fault is None or name in trying)
         ]
 
     def locked_keys(self) -> tuple[str, ...]:
-        return tuple(sorted({key for keys in self._locked_keys.values() for key in keys}))
+        return tuple(sorted({key for line in self._lines.values() for key in line.locked_keys}))
 
     def log_in(self, passphrases: dict[str, str]) -> None:
         self._dialer.passphrases.update(passphrases)
-        self._try_again([name for name in self._retry if self.link(name) is None])
+        self._try_unlinked()
 
     def use_ssh_agent(self, path: str) -> None:
         if path != self._dialer.auth_sock:
             self._dialer.auth_sock = path
-            contacts = self._engine.links.contacts
-            self._try_again([name for name in contacts if contacts[name].needs_login])
+            for name, line in self._lines.items():
+                if self._needs_login(name):
+                    line.try_again()
 
     def retire_agents(self) -> None:
         self._retiring = True
-        for name in self._retry:
+        for name in self._lines:
             if link := self.link(name):
                 link.send(Retire())
 
-    def _try_again(self, names: list[str]) -> None:
-        for name in names:
-            self._retrying.add(name)
-            self._retry[name].set()
+    def _renew_dialer(self) -> None:
+        self._ssh, old = self._engine.state.cluster.ssh, self._dialer
+        self._dialer = Dialer(self._ssh)
+        self._dialer.passphrases, self._dialer.auth_sock = old.passphrases, old.auth_sock
+        self._try_unlinked()
 
-    def _spawn(self, work: Coroutine[None, None, None]) -> None:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+    def _try_unlinked(self) -> None:
+        for name, line in self._lines.items():
+            if self.link(name) is None:
+                line.try_again()
 
-    async def _keep_linked(self, node: NodeConfig) -> None:
-        name, retry, delay_s = node.name, self._retry[node.name], FIRST_RETRY_S
-        while not self._retiring:
-            retry.clear()
+    def _needs_login(self, name: str) -> bool:
+        contact = self._engine.links.contacts.get(name)
+        return contact is not None and contact.needs_login
+
+    def _hang_up(self, line: _Line) -> None:
+        line.task.cancel()
+        if line.link and not line.link.closed:
+            line.link.send(Retire())  # Void if the next link leads to the same agent.
+            self._failed(line.node.name, line.link, "its entry in the cluster file changed")
+
+    async def _keep_linked(self, line: _Line) -> None:
+        name, delay_s = line.node.name, FIRST_RETRY_S
+        while not self._retiring and name in self._engine.links.contacts:
+            line.retry.clear()
             try:
-                if await self._serve(node) > _STABLE_S:
+                if await self._serve(line) > _STABLE_S:
                     delay_s = FIRST_RETRY_S
             except Exception as error:
-                self._dial_failed(name, error)
-            if not retry.is_set():
-                self._retrying.discard(name)
-            needs_login = self._engine.links.contacts[name].needs_login
-            pause_s = LOGIN_RETRY_S if needs_login else delay_s * random.uniform(0.8, 1.2)
+                self._dial_failed(line, error)
+            line.trying = line.retry.is_set()
+            backoff_s = delay_s * random.uniform(0.8, 1.2)
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(retry.wait(), pause_s)
+                async with asyncio.timeout(LOGIN_RETRY_S if self._needs_login(name) else backoff_s):
+                    await line.retry.wait()
             delay_s = min(delay_s * 2, LAST_RETRY_S)
 
-    def _dial_failed(self, name: str, error: Exception) -> None:
-        links = self._engine.links
-        if not isinstance(error, DialError):
-            log.error("%s: a bug in the link", name, exc_info=error)
-            error = DialError("the engine met a bug", "see its log")
-        if str(error) != links.contacts[name].fault:
-            log.warning("%s: %s", name, error)
-        self._locked_keys[name] = error.locked_keys
-        link = links.contacts[name].link
-        self._driver.feed(partial(links.failed, name, link, str(error), error.needs_login))
-
-    async def _serve(self, node: NodeConfig) -> float:
+    async def _serve(self, line: _Line) -> float:
         """Open a link and serve it until it ends. Return for how many seconds it lasted."""
-        name, links = node.name, self._engine.links
-        link = AgentLink(await self._dialer.open(node, self._engine.store.cluster_id))
-        self._links[name], self._locked_keys[name], opened_s = link, (), time.monotonic()
+        name, links = line.node.name, self._engine.links
+        link = AgentLink(await self._dialer.open(line.node, self._engine.store.cluster_id))
+        line.link, line.locked_keys, opened_s = link, (), time.monotonic()
         log.info("%s: link open", name)
         try:
-            links.opened(name, link)
-            async for message in link.messages():
-                self._route(name, link, message)
+            if name in links.contacts:
+                links.opened(name, link)
+                await self._courier.serve(name, link)
         except LinkError as error:
             log.warning("%s: %s", name, error)
             fault = "its agent was stopped" if self._retiring else f"{error}; trying again"
-            self._driver.feed(partial(links.failed, name, link, fault))
+            self._failed(name, link, fault)
         finally:
             link.close()
         return time.monotonic() - opened_s
 
-    def _route(self, name: str, link: AgentLink, message: ToEngine) -> None:
-        if isinstance(message, WantParcel):
-            link.send(self._parcels.chunk(message.digest, message.offset))
-        elif isinstance(message, Ended) and message.result_bytes:
-            if (link, message.attempt) not in self._collecting:
-                self._collecting.add((link, message.attempt))
-                self._spawn(self._collect(name, link, message))
-        else:
-            self._pass_on(name, link, message)
+    def _dial_failed(self, line: _Line, error: Exception) -> None:
+        name, links = line.node.name, self._engine.links
+        if not isinstance(error, DialError):
+            log.error("%s: a bug in the link", name, exc_info=error)
+            error = DialError("the engine met a bug", "see its log")
+        if contact := links.contacts.get(name):
+            if str(error) != contact.fault:
+                log.warning("%s: %s", name, error)
+            line.locked_keys = error.locked_keys
+            fault, needs_login = str(error), error.needs_login
+            self._driver.feed(partial(links.failed, name, contact.link, fault, needs_login))
 
-    def _pass_on(self, name: str, link: AgentLink, message: ToEngine) -> None:
-        with contextlib.suppress(QuarterdeckError):  # Logged, and the link is reset.
-            self._driver.feed(partial(self._engine.links.receive, name, link, message))
-
-    async def _collect(self, name: str, link: AgentLink, ended: Ended) -> None:
-        """A job ends, for whoever waits on it, only once its files are back."""
-        state, began_s = self._engine.state, time.monotonic()
-        try:
-            if attempt := state.attempts.get(ended.attempt):
-                folder = self._engine.store.specs.get(state.jobs[attempt.job].spec).submit_dir
-                trouble = await bring_back(link, ended, folder, self._spare_dir)
-                ended = ended.replace(
-                    message="; ".join(filter(None, (ended.message, trouble))),
-                    ago_s=ended.ago_s + int(time.monotonic() - began_s),
-                )
-            self._pass_on(name, link, ended)
-        except LinkError:
-            link.close()  # The agent reports the end again on the next one.
-        finally:
-            self._collecting.discard((link, ended.attempt))
+    def _failed(self, name: str, link: AgentLink, fault: str) -> None:
+        if name in self._engine.links.contacts:
+            self._driver.feed(partial(self._engine.links.failed, name, link, fault))

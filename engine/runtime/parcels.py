@@ -54,6 +54,7 @@ class Parcels:
         return Uploaded(f"{digest}-{end}")
 
     def chunk(self, digest: str, offset: int) -> ParcelData:
+        """Blocks on the disk."""
         try:
             with (self._folder / (digest if _HEX.fullmatch(digest) else "-")).open("rb") as file:
                 return ParcelData(digest, offset, os.pread(file.fileno(), CHUNK_BYTES, offset))

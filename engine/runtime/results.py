@@ -1,42 +1,27 @@
-"""Bringing back what a job fetches, into the folder that it was submitted from."""
+"""Unpacking what a job fetches into the folder that it was submitted from."""
 
 from __future__ import annotations
 
-import asyncio
+import errno
 import os
 import shutil
 import tarfile
-from functools import partial
 from pathlib import Path, PurePosixPath
 
-from quarterdeck.agents.messages import Ended, ReadResult
-from quarterdeck.engine.runtime.agent_link import AgentLink
+UNPACK_ERRORS = (OSError, tarfile.TarError, OverflowError, ValueError)
+"""The last two are for a time or a name that this machine can't hold."""
 
 
-async def bring_back(link: AgentLink, ended: Ended, folder: str, spare_dir: str) -> str:
-    """Return what went wrong, for the job's record, or "". Raises LinkError if worth a retry."""
-    packed = Path(spare_dir, f"{ended.attempt}-{os.urandom(4).hex()}.tar")
-    keep = False
-    try:
-        packed.parent.mkdir(exist_ok=True)
-        if problem := await _download(link, ended, packed):
-            return f"its files stay on the node: {problem}"
-        keep = True
-        await asyncio.to_thread(unpack, packed, Path(folder))
-        keep = False
-    except (OSError, tarfile.TarError) as error:
-        if keep:
-            return f"its files could not be put in {folder} ({error}), and are in {packed}"
-        return f"its files stay on the node: {error}"
-    finally:
-        if not keep and packed.parent.is_dir():
-            packed.unlink(missing_ok=True)
-    return ""
+def unpack(packed: Path, folder: Path, mark: str) -> None:
+    """Only files and folders, only below `folder`, and each file whole or not at all.
 
-
-def unpack(packed: Path, folder: Path) -> None:
-    """Only files and folders, only below `folder`, and each file whole or not at all."""
-    with tarfile.open(packed) as archive:
+    Blocks until a power cut would lose none of it. Drafts are named after `mark`, so a second
+    try clears away what a crash left of the first.
+    """
+    # The topmost folder that gains an entry: `folder` itself, unless it has to be made again.
+    top = next(each for each in (folder, *folder.parents) if each.exists())
+    changed: set[Path] = set()
+    with tarfile.open(packed, "r:") as archive:
         for member in archive:
             name = PurePosixPath(member.name)
             if name.is_absolute() or ".." in name.parts:
@@ -45,34 +30,38 @@ def unpack(packed: Path, folder: Path) -> None:
             if member.isdir():
                 target.mkdir(parents=True, exist_ok=True)
             elif member.isfile():
-                _write(archive, member, target)
+                _write(archive, member, target, mark)
+            else:
+                raise tarfile.TarError(f"{member.name!r} is neither a file nor a folder")
+            changed.update(each for each in target.parents if each.is_relative_to(top))
+    for each in changed:
+        _sync_folder(each)
 
 
-async def _download(link: AgentLink, ended: Ended, packed: Path) -> str:
-    with packed.open("wb") as file:
-        # The agent may delete the files once their last byte is read, so have the room first.
-        if shutil.disk_usage(packed).free < ended.result_bytes:
-            return f"{packed.parent} has no room for them"
-        while (offset := file.tell()) < ended.result_bytes:
-            answer = await link.call(partial(ReadResult, attempt=ended.attempt, offset=offset))
-            if answer.error or not answer.data:
-                return answer.error or "they were cut short"
-            file.write(answer.data)
-    return ""
-
-
-def _write(archive: tarfile.TarFile, member: tarfile.TarInfo, target: Path) -> None:
+def _write(archive: tarfile.TarFile, member: tarfile.TarInfo, target: Path, mark: str) -> None:
     source = archive.extractfile(member)
     assert source is not None
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".qdeck-{os.urandom(6).hex()}")
+    draft = target.with_name(f".qdeck-{mark}")
+    draft.unlink(missing_ok=True)
     try:
-        with draft.open("wb") as file:
+        with draft.open("xb") as file:
             shutil.copyfileobj(source, file)
             file.flush()
+            draft.chmod(member.mode & 0o777)
+            os.utime(draft, (member.mtime, member.mtime))
             os.fsync(file.fileno())
-        draft.chmod(member.mode & 0o777)
-        os.utime(draft, (member.mtime, member.mtime))
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # From a file system that has no such thing to sync.
+            raise
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,163 @@
+"""Passing what comes over a link to the engine, and carrying the files that go with it.
+
+A job ends, for whoever waits on it, only once its files are back. The engine hears of an end with
+`result_bytes` only if they are safely in the submitter's folder, since the node's copy then goes.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import time
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from quarterdeck.agents.messages import Ended, ToEngine, WantParcel
+from quarterdeck.engine.api.errors import QuarterdeckError
+from quarterdeck.engine.core.allocations import Attempt
+from quarterdeck.engine.runtime.agent_link import AgentLink, LinkError
+from quarterdeck.engine.runtime.dial.threads import in_thread
+from quarterdeck.engine.runtime.downloads import DownloadError, Downloads
+from quarterdeck.engine.runtime.driver import Driver
+from quarterdeck.engine.runtime.parcels import Parcels
+from quarterdeck.engine.runtime.results import UNPACK_ERRORS, unpack
+from quarterdeck.engine.runtime.tasks import Tasks
+
+FETCHES_PER_LINK = 2
+"""So that a small result can pass a large one, and other answers wait behind little."""
+STOP_PATIENCE_S = 10
+"""How long a job that was told to stop may still take to bring its files back."""
+_LOOK_S = 0.5
+_TIDY_S = 3600
+
+log = logging.getLogger(__name__)
+
+
+class _Report(NamedTuple):
+    ended: Ended
+    heard_s: float
+    node: str
+    link: AgentLink
+    turns: asyncio.Semaphore
+
+
+class Courier:
+    def __init__(self, driver: Driver, parcels: Parcels, download_dir: str) -> None:
+        self._driver, self._engine, self._parcels = driver, driver.engine, parcels
+        self._downloads = Downloads(download_dir)
+        self._reports: dict[int, _Report] = {}
+        """The latest word of each attempt whose files are on their way."""
+        self._give_up_s: dict[int, float] = {}
+        """By stopped attempt. It outlives a link, or one that keeps breaking would put it off."""
+        self._tasks = Tasks()
+
+    def start(self) -> None:
+        self._tasks.spawn(self._keep_tidy())
+
+    async def stop(self) -> None:
+        await self._tasks.stop()
+
+    async def serve(self, node: str, link: AgentLink) -> None:
+        """Ends only with a LinkError."""
+        turns = asyncio.Semaphore(FETCHES_PER_LINK)
+        async for message in link.messages():
+            if isinstance(message, WantParcel):
+                self._tasks.spawn(self._send_chunk(link, message))
+            elif not (isinstance(message, Ended) and message.result_bytes):
+                self._pass_on(node, link, message)
+            elif self._attempt_on(node, message.attempt) is None:
+                self._pass_on(node, link, message.replace(result_bytes=0))
+            else:
+                if message.attempt not in self._reports:
+                    self._tasks.spawn(self._collect(message.attempt))
+                report = _Report(message, time.monotonic(), node, link, turns)
+                self._reports[message.attempt] = report
+
+    async def _send_chunk(self, link: AgentLink, want: WantParcel) -> None:
+        link.send(await in_thread(partial(self._parcels.chunk, want.digest, want.offset)))
+
+    async def _collect(self, number: int) -> None:
+        """Should the link close, the agent reports the end again on the next, and this resumes."""
+        try:
+            while not (report := self._reports[number]).link.closed:
+                with contextlib.suppress(LinkError):
+                    trouble = await self._fetch_unless_stopped(report)
+                    if not self._reports[number].link.closed:
+                        await self._downloads.discard(report.ended)
+                        self._conclude(self._reports[number], trouble)
+                        return
+        finally:
+            del self._reports[number]
+
+    async def _fetch_unless_stopped(self, report: _Report) -> str:
+        fetching = asyncio.create_task(self._fetch(report))
+        try:
+            while not fetching.done() and self._is_wanted(report):
+                await asyncio.wait([fetching], timeout=_LOOK_S)
+            if not fetching.done():
+                now_s = time.monotonic()
+                until_s = self._give_up_s.setdefault(report.ended.attempt, now_s + STOP_PATIENCE_S)
+                await asyncio.wait([fetching], timeout=max(0, until_s - now_s))
+            return fetching.result() if fetching.done() else "it was stopped before they were back"
+        finally:
+            fetching.cancel()
+
+    async def _fetch(self, report: _Report) -> str:
+        """Return why the files are not in the submitter's folder, or "" once they are."""
+        store = self._engine.store
+        async with report.turns:
+            attempt = self._attempt_on(report.node, report.ended.attempt)
+            if attempt is None:
+                return "the job was given up"
+            try:
+                folder = store.specs.get(self._engine.state.jobs[attempt.job].spec).submit_dir
+                packed = await self._downloads.complete(report.link, report.ended)
+                mark = f"{store.cluster_id}-{attempt.id}"
+                return await in_thread(partial(_unpack, packed, folder, mark))
+            except (DownloadError, QuarterdeckError) as error:
+                return str(error)
+            except LinkError:
+                raise
+            except Exception:
+                log.exception("%s: a bug in fetching attempt %d", report.node, attempt.id)
+                return "the engine met a bug; see its log"
+
+    def _conclude(self, report: _Report, trouble: str) -> None:
+        ended = report.ended
+        ended = ended.replace(ago_s=ended.ago_s + int(time.monotonic() - report.heard_s))
+        if trouble:
+            attempt = self._attempt_on(report.node, ended.attempt)
+            place = f" in {attempt.paths.workdir}" if attempt and attempt.paths else ""
+            # First, since a long message loses its end.
+            notes = (f"its files stay{place} on {report.node}: {trouble}", ended.message)
+            ended = ended.replace(message="; ".join(filter(None, notes)), result_bytes=0)
+        self._pass_on(report.node, report.link, ended)
+
+    def _pass_on(self, node: str, link: AgentLink, message: ToEngine) -> None:
+        with contextlib.suppress(QuarterdeckError):  # Logged, and the link is reset.
+            self._driver.feed(partial(self._engine.links.receive, node, link, message))
+
+    def _attempt_on(self, node: str, number: int) -> Attempt | None:
+        attempt = self._engine.state.attempts.get(number)
+        return attempt if attempt and attempt.node == node else None
+
+    def _is_wanted(self, report: _Report) -> bool:
+        attempt = self._attempt_on(report.node, report.ended.attempt)
+        return attempt is not None and attempt.stop is None
+
+    async def _keep_tidy(self) -> None:
+        while True:
+            active = self._engine.state.attempts.keys() & self._give_up_s
+            self._give_up_s = {number: self._give_up_s[number] for number in active}
+            await self._downloads.tidy(lambda number: number in self._engine.state.attempts)
+            await asyncio.sleep(_TIDY_S)
+
+
+def _unpack(packed: Path, folder: str, mark: str) -> str:
+    try:
+        unpack(packed, Path(folder), mark)
+    except UNPACK_ERRORS as error:
+        return f"they could not be put in {folder} ({getattr(error, 'strerror', None) or error})"
+    return ""
