@@ -10,6 +10,7 @@ from typing import Protocol
 from quarterdeck.agents.messages import (
     PROTOCOL,
     Ack,
+    Adjust,
     Began,
     Ended,
     Hello,
@@ -49,8 +50,11 @@ class Machine(Protocol):
     def launch(self, launch: Launch) -> None:
         """Claim the attempt durably, then start it. A failure to do so ends it."""
 
-    def stop(self, attempt: int) -> None:
-        """End a claimed attempt. Harmless if it has ended."""
+    def stop(self, attempt: int, grace_s: int | None) -> None:
+        """End a claimed attempt. Harmless if it has ended. A repeat never puts off the KILL."""
+
+    def adjust(self, adjust: Adjust) -> None:
+        """Apply it to a claimed attempt, unless that is ending or has had as high a serial."""
 
     def sweep(self, attempt: int) -> None:
         """Kill whatever an unclaimed attempt has left running, then end it as lost."""
@@ -76,7 +80,9 @@ class Ledger:
         elif isinstance(message, Launch):
             self._launch(message)
         elif isinstance(message, Stop):
-            self._stop(message.attempt)
+            self._stop(message)
+        elif isinstance(message, Adjust) and message.attempt in self._held:
+            self._machine.adjust(message)
         elif isinstance(message, Ack):
             self._forget(message.attempt)
 
@@ -128,12 +134,12 @@ class Ledger:
             self._held.add(launch.attempt)
             self._machine.launch(launch)
 
-    def _stop(self, attempt: int) -> None:
-        if attempt in self._held:
-            self._machine.stop(attempt)
+    def _stop(self, stop: Stop) -> None:
+        if stop.attempt in self._held:
+            self._machine.stop(stop.attempt, stop.grace_s)
         else:
-            self._held.add(attempt)
-            self._machine.sweep(attempt)
+            self._held.add(stop.attempt)
+            self._machine.sweep(stop.attempt)
 
     def _forget(self, attempt: int) -> None:
         if attempt in self._held and self._machine.reports(attempt)[1] is not None:

@@ -14,7 +14,7 @@ from quarterdeck.agents.daemon.identity import Identity
 from quarterdeck.agents.daemon.parcels import Parcels
 from quarterdeck.agents.folder import AttemptFolder, Folder, connect, listen
 from quarterdeck.agents.forking import fork
-from quarterdeck.agents.keeper import carry, journal, processes
+from quarterdeck.agents.keeper import carry, journal, older, processes
 from quarterdeck.agents.keeper.journal import Progress, boot_id
 from quarterdeck.agents.keeper.keeper import Keeper
 from quarterdeck.agents.keeper.launch import Order, Site
@@ -23,6 +23,7 @@ from quarterdeck.agents.loop import Channel, Loop
 from quarterdeck.agents.messages import (
     CHUNK_BYTES,
     Ack,
+    Adjust,
     Answer,
     Began,
     Cause,
@@ -39,7 +40,8 @@ from quarterdeck.agents.messages import (
 class _Attempt:
     def __init__(self, number: int, folder: AttemptFolder) -> None:
         self.number, self.folder = number, folder
-        self.progress = Progress(boot_id())
+        self.progress = journal.fresh()
+        self.adjust: Adjust | None = None
         self.keeper: Channel[Progress] | None = None
         self.delivered_bytes = 0
         """How much of the result the engine has read, from the start and with no gap."""
@@ -86,18 +88,29 @@ class RealMachine:
             self._waiting.setdefault(launch.parcel.digest, {})[launch.attempt] = launch
             self.parcels.want(launch.parcel)
 
-    def stop(self, attempt: int) -> None:
+    def stop(self, attempt: int, grace_s: int | None) -> None:
         held = self._attempts[attempt]
         if held.progress.ended is not None:
             self._changed(attempt)
         elif held.keeper is not None:
-            held.keeper.send(Stop(attempt))
+            adjustable = held.progress.adjustable
+            held.keeper.send(Stop(attempt, grace_s) if adjustable else older.Stop(attempt))
         for digest, launches in list(self._waiting.items()):
             if launches.pop(attempt, None):
                 self._end(held, Cause.STOPPED, "")
             if not launches:
                 del self._waiting[digest]
                 self.parcels.abandon(digest)
+
+    def adjust(self, adjust: Adjust) -> None:
+        held = self._attempts[adjust.attempt]
+        if held.adjust is not None and adjust.serial <= held.adjust.serial:
+            return
+        held.adjust = adjust
+        if not held.progress.adjustable:
+            log(f"attempt {held.number} cannot be adjusted: an older version started it")
+        elif held.keeper is not None:
+            held.keeper.send(adjust)
 
     def sweep(self, attempt: int) -> None:
         self._sweep(self._add(attempt), "the node has no record of it")
@@ -150,7 +163,7 @@ class RealMachine:
 
     def _start(self, launch: Launch, parcel: str | None) -> None:
         held = self._attempts[launch.attempt]
-        order = Order(launch, held.folder, parcel, self._site)
+        order = Order(launch, held.folder, parcel, self._site, held.adjust)
         if not self._identity.intact():
             self._end(held, Cause.BAD_NODE, f"{self._folder.path} was deleted under the agent")
             return

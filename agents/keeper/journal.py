@@ -24,6 +24,8 @@ class Progress(Record):
     ended: Optional[Ended] = None
     ended_uptime_s: float = 0.0
     ended_unix_s: float = 0.0
+    adjustable: bool = False
+    """Whether the keeper knows Adjust and a Stop's grace. An older one hangs up on either."""
 
     def ending(self, ended: Ended) -> Progress:
         return self.replace(
@@ -39,6 +41,10 @@ class Progress(Record):
         else:
             ago_s = time.time() - self.ended_unix_s
         return self.ended.replace(ago_s=max(0, int(ago_s)))
+
+
+def fresh() -> Progress:
+    return Progress(boot_id(), adjustable=True)
 
 
 def uptime_s() -> float:

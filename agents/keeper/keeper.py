@@ -11,11 +11,13 @@ import socket
 
 from quarterdeck.agents.forking import fork
 from quarterdeck.agents.keeper import carry, journal, processes
-from quarterdeck.agents.keeper.journal import Progress, boot_id, uptime_s
-from quarterdeck.agents.keeper.launch import REPORTS, Order, OwnFolder, become_job
+from quarterdeck.agents.keeper.allowance import Allowance
+from quarterdeck.agents.keeper.freezer import Freezer
+from quarterdeck.agents.keeper.journal import uptime_s
+from quarterdeck.agents.keeper.launch import REPORTS, Findable, Order, OwnFolder, become_job
 from quarterdeck.agents.log import log
 from quarterdeck.agents.loop import Channel, Loop
-from quarterdeck.agents.messages import Ack, Began, Cause, Ended, Stop, ToAgent
+from quarterdeck.agents.messages import Ack, Adjust, Began, Cause, Ended, Stop, ToAgent
 from quarterdeck.wire.record import Record
 
 _LONGEST_SLEEP_S = 5.0
@@ -23,7 +25,7 @@ _LONGEST_SLEEP_S = 5.0
 
 
 class Keeper:
-    """Agents connect to `listener`, hear the `Progress` and may say Stop or Ack.
+    """Agents connect to `listener`, hear the `Progress` and may say Stop, Adjust or Ack.
 
     The listener exists before the keeper's fork and closes with its death. So an agent that
     cannot connect knows that there is no keeper, and that there never will be one.
@@ -33,8 +35,12 @@ class Keeper:
         self._order, self._launch, self._folder = order, order.launch, order.folder
         self._loop = Loop()
         self._agent: Channel[ToAgent] | None = None
-        self._progress = Progress(boot_id())
-        self._deadline_s = math.inf
+        self._progress = journal.fresh()
+        self._allowance = Allowance(order.launch.limit_s)
+        self._freezer = Freezer()
+        self._findable = False
+        self._serial = -1
+        self._kill_at_s = math.inf
         self._script_pid = 0
         self._exit_code: int | None = None
         self._cause: Cause | None = None
@@ -42,11 +48,15 @@ class Keeper:
         self._acknowledged = False
         self._loop.serve(listener, self._greet)
         self._watch_signals()
+        if order.adjust is not None:
+            self._adjust(order.adjust)
 
     def run(self) -> None:
         try:
             journal.claim(self._folder, self._progress)
-            start = self._start()
+            while self._allowance.suspended and self._cause is None:
+                self._loop.turn(_LONGEST_SLEEP_S)
+            start = self._start() if self._cause is None else None
         except OSError as error:
             self._decide(
                 Cause.BAD_NODE,
@@ -55,7 +65,7 @@ class Keeper:
         else:
             self._wait_for_script()
             self._end_processes()
-            while start.is_open:  # Hear why it could not start, if so.
+            while start is not None and start.is_open:  # Hear why it could not start, if so.
                 self._loop.turn(_LONGEST_SLEEP_S)
         self._finish()
 
@@ -64,19 +74,18 @@ class Keeper:
         ours, theirs = socket.socketpair()
         with theirs:
             self._script_pid = fork(lambda: become_job(self._order, theirs), [theirs.fileno()])
-        self._start_clock()  # Starting can hang too.
+        self._allowance.restart()  # Starting can hang too.
         return Channel(self._loop, ours, REPORTS, self._hear_job)
-
-    def _start_clock(self) -> None:
-        if self._launch.limit_s is not None:
-            self._deadline_s = uptime_s() + self._launch.limit_s
 
     def _wait_for_script(self) -> None:
         while self._cause is None:
-            left_s = self._deadline_s - uptime_s()
+            left_s = self._allowance.left_s()
             if left_s <= 0:
                 self._decide(Cause.TIMED_OUT)
+            elif self._allowance.suspended:
+                self._loop.turn(self._freezer.freeze() if self._findable else _LONGEST_SLEEP_S)
             else:
+                self._freezer.thaw()
                 self._loop.turn(min(left_s, _LONGEST_SLEEP_S))
 
     def _end_processes(self) -> None:
@@ -84,10 +93,11 @@ class Keeper:
             return
         with contextlib.suppress(OSError):
             os.close(os.open(self._folder.ending, os.O_CREAT))
-        processes.signal_all(processes.descendants(), signal.SIGTERM, signal.SIGCONT)
-        kill_at_s = uptime_s() + self._launch.kill_wait_s
-        while self._reap() and uptime_s() < kill_at_s:
-            self._loop.turn(min(kill_at_s - uptime_s(), _LONGEST_SLEEP_S))
+        left = processes.descendants()
+        processes.signal_all(left, signal.SIGTERM)
+        processes.wake_all(left)
+        while self._reap() and uptime_s() < self._kill_at_s:
+            self._loop.turn(min(self._kill_at_s - uptime_s(), _LONGEST_SLEEP_S))
         while self._reap():
             left = processes.descendants()
             processes.signal_all(left, signal.SIGKILL)
@@ -116,6 +126,10 @@ class Keeper:
         if self._cause is None:
             self._cause = cause
             self._notes += [note] if note else []
+            self._kill_within(self._launch.kill_wait_s)
+
+    def _kill_within(self, wait_s: float) -> None:
+        self._kill_at_s = min(self._kill_at_s, uptime_s() + wait_s)
 
     def _finish(self) -> None:
         assert self._cause is not None
@@ -157,25 +171,44 @@ class Keeper:
             self._agent.send(self._progress)
 
     def _greet(self, connection: socket.socket) -> None:
-        self._agent = Channel(self._loop, connection, (Stop, Ack), self._hear_agent)
+        self._agent = Channel(self._loop, connection, (Stop, Adjust, Ack), self._hear_agent)
         self._tell()
 
     def _hear_agent(self, message: ToAgent) -> None:
         if isinstance(message, Stop):
-            self._reap()  # A script that has just finished was not stopped.
-            self._decide(Cause.STOPPED)
+            self._stop(message.grace_s)
+        elif isinstance(message, Adjust):
+            self._adjust(message)
         else:
             self._acknowledged = True
 
+    def _stop(self, grace_s: int | None) -> None:
+        self._reap()  # A script that has just finished was not stopped.
+        self._cause = self._cause or Cause.STOPPED
+        kill_wait_s = self._launch.kill_wait_s
+        self._kill_within(kill_wait_s if grace_s is None else grace_s)
+        # The engine takes the limit as proof that a job on a silent node has gone.
+        self._kill_within(self._allowance.left_s() + kill_wait_s)
+
+    def _adjust(self, adjust: Adjust) -> None:
+        # An agent that has just taken over does not know which serials came before it.
+        if adjust.serial > self._serial and self._cause is None:
+            self._serial = adjust.serial
+            self._allowance.limit_s = adjust.limit_s
+            self._allowance.set_suspended(adjust.suspended)
+
     def _hear_job(self, report: Record) -> None:
-        if isinstance(report, OwnFolder):
+        if isinstance(report, Findable):
+            self._findable = True
+        elif isinstance(report, OwnFolder):
             self._progress = self._progress.replace(own_folder=report.path)
         elif isinstance(report, Began):
-            self._start_clock()
+            self._allowance.restart()
             self._progress = self._progress.replace(began=report)
             self._record(durable=False)
             self._tell()
         elif isinstance(report, Ended):
+            self._decide(report.cause)
             self._cause, self._notes = report.cause, [report.message]
 
     def _watch_signals(self) -> None:

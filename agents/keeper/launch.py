@@ -18,7 +18,7 @@ from typing import Dict, Iterator, NamedTuple, Tuple
 from quarterdeck.agents.folder import MARK_VARIABLE, AttemptFolder
 from quarterdeck.agents.keeper import carry, processes
 from quarterdeck.agents.keeper.environment import job_environment
-from quarterdeck.agents.messages import Began, Cause, Ended, Launch
+from quarterdeck.agents.messages import Adjust, Began, Cause, Ended, Launch
 from quarterdeck.wire.frames import frame
 from quarterdeck.wire.record import Record
 
@@ -45,13 +45,19 @@ class Order(NamedTuple):
     folder: AttemptFolder
     parcel: str | None
     site: Site
+    adjust: Adjust | None
+    """The latest that came while the attempt waited for its parcel."""
+
+
+class Findable(Record):
+    """A sweep would find this process from now on, so it is safe to leave it stopped."""
 
 
 class OwnFolder(Record):
     path: str
 
 
-REPORTS = (OwnFolder, Began, Ended)
+REPORTS = (Findable, OwnFolder, Began, Ended)
 
 
 class _StartError(Exception):
@@ -76,6 +82,7 @@ def _start(order: Order, keeper: socket.socket) -> None:
         processes.record_leader(folder)
         with open(os.open(folder.script, os.O_WRONLY | os.O_CREAT, 0o700), "wb") as script:
             script.write(launch.script.encode(errors="surrogateescape"))
+    keeper.sendall(frame(Findable()))
     workdir = launch.workdir
     own = not launch.workdir_required and (order.parcel is not None or not _can_enter(workdir))
     if own:

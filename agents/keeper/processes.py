@@ -51,21 +51,36 @@ def record_leader(folder: AttemptFolder) -> None:
 
 
 def descendants() -> list[Process]:
+    """Parents come before their children."""
     everyone, me = _everyone(), os.getpid()
     return _with_offspring([each for each in everyone if each.parent == me], everyone)
 
 
-def signal_all(processes: Iterable[Process], *numbers: int) -> None:
-    """Signal whole groups, since a fork cannot outrun that.
+def signal_all(processes: Iterable[Process], number: int) -> None:
+    for target in _targets(processes):
+        _signal(target, number)
+
+
+def wake_all(processes: Iterable[Process]) -> None:
+    """Children first, lest a shell with job control wakes to find its command stopped."""
+    for target in reversed(_targets(processes)):
+        _signal(target, signal.SIGCONT)
+
+
+def _targets(processes: Iterable[Process]) -> list[int]:
+    """Whole groups, in the order given, since a fork cannot outrun a signal to its group.
 
     A job starts in a session of its own, so its groups hold nobody else, except for the instant
     before it has left ours. A process that is being reaped shows no group.
     """
     spared = (os.getpgrp(), 1, 0, -1)
-    for target in {each.pid if each.group in spared else -each.group for each in processes}:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            for number in numbers:
-                os.kill(target, number)
+    targets = (each.pid if each.group in spared else -each.group for each in processes)
+    return list(dict.fromkeys(targets))
+
+
+def _signal(target: int, number: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.kill(target, number)
 
 
 def out_of_reach(process: Process) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from quarterdeck.agents.ledger import Ledger
-from quarterdeck.agents.messages import Began, Cause, Ended, Inventory, Launch, Sample
+from quarterdeck.agents.messages import Adjust, Began, Cause, Ended, Inventory, Launch, Sample
 from quarterdeck.engine.sim.clock import VirtualClock
 
 
@@ -116,9 +116,12 @@ class SimulatedNode:
             self._end_at(now + fate.run_s, attempt, Cause.EXITED, fate.exit_code)
         self._changed(attempt)
 
-    def stop(self, attempt: int) -> None:
+    def stop(self, attempt: int, grace_s: int | None) -> None:
         if process := self.processes.get(attempt):
             self._end_at(self._clock.time + process.fate.stop_s, attempt, Cause.STOPPED, 143)
+
+    def adjust(self, adjust: Adjust) -> None:
+        pass
 
     def sweep(self, attempt: int) -> None:
         self._claims[attempt] = _Claim()

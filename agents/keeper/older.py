@@ -1,0 +1,9 @@
+"""Messages as a keeper that is not `adjustable` knows them. It may outlive an upgrade."""
+
+from __future__ import annotations
+
+from quarterdeck.wire.record import Record
+
+
+class Stop(Record):
+    attempt: int
