@@ -19,6 +19,8 @@ MARKER = b"--- quarterdeck agent ---\n"
 
 _FLOCK = struct.Struct("hhqqi4x")  # struct flock: type, whence, start, length, pid
 _EXIT_WAIT_S = 20
+_ANSWER_WAIT_S = 30
+"""More than a new agent may wait for a GPU driver, and less than the engine waits for us."""
 
 
 class StartError(Exception):
@@ -64,14 +66,37 @@ def _reach_agent(bundle: str, folder: Folder) -> socket.socket:
     with open(folder.start_lock, "a+b") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         current = holds(folder.bundle, code)
-        if current and _agent_pid(folder):
+        if current and (pid := _agent_pid(folder)):
             with contextlib.suppress(OSError):
-                return connect(folder.socket)
+                if answers(folder.socket, pid, _ANSWER_WAIT_S):
+                    return connect(folder.socket)
         _kill_agent(folder)
         if not current:
             replace_file(folder.bundle, code)
         _start_agent(folder, lock.fileno())
         return connect(folder.socket)
+
+
+def answers(path: str, pid: int, patience_s: float) -> bool:
+    """The kernel accepts connections for a frozen agent, but only a live one hangs up in turn."""
+    deadline = time.monotonic() + patience_s
+    with connect(path) as probe:
+        probe.shutdown(socket.SHUT_WR)
+        probe.settimeout(1)
+        while time.monotonic() < deadline:
+            try:
+                probe.recv(1)
+            except socket.timeout:
+                if _is_stopped(pid):
+                    break
+            else:
+                return True
+    return False
+
+
+def _is_stopped(pid: int) -> bool:
+    with open(f"/proc/{pid}/stat", "rb") as file:
+        return file.read().rpartition(b") ")[2].startswith(b"T")
 
 
 def _agent_pid(folder: Folder) -> int | None:

@@ -1,6 +1,7 @@
 import fcntl
 import io
 import os
+import signal
 import subprocess
 import sys
 import zipfile
@@ -8,7 +9,9 @@ import zipfile
 import pytest
 
 from quarterdeck.agents import bundle
+from quarterdeck.agents.folder import listen
 from quarterdeck.agents.messages import PROTOCOL, Cause, Ended, Hello, Welcome
+from quarterdeck.agents.relay import answers
 from support import needs
 from support.agent import alive, processes_with, stat_fields
 from support.waiting import wait_for
@@ -85,6 +88,27 @@ def test_an_agent_whose_socket_was_deleted_is_replaced(node, link):
     link.start(1, "sleep 60")
     (node.state / "agent.sock").unlink()
     assert node.connect().welcome.held == (1,)
+
+
+def test_a_frozen_agent_is_replaced_once_and_its_jobs_live_on(node, link):
+    link.start(1, "until [ -e go ]; do sleep 0.02; done; exit 7")
+    old = node.agent_pid()
+    os.kill(old, signal.SIGSTOP)
+    other = node.dial()
+    again = node.connect()
+    other.open()
+    assert not alive(old)
+    assert node.log().count("has started") == 2
+    assert again.welcome == link.welcome.replace(held=(1,))
+    (node.work / "go").touch()
+    assert again.expect(Ended).exit_code == 7
+
+
+def test_an_agent_that_runs_but_hears_nothing_does_not_count_as_answering(node, link, tmp_path):
+    assert answers(f"{node.state}/agent.sock", node.agent_pid(), patience_s=60)
+    assert link.finish(1, "true").exit_code == 0, "asking leaves the engine's link alone"
+    with listen(f"{tmp_path}/deaf.sock"):
+        assert not answers(f"{tmp_path}/deaf.sock", os.getpid(), patience_s=0.1)
 
 
 def test_the_folder_may_be_too_long_for_a_socket_address(node):
