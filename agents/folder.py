@@ -46,6 +46,11 @@ class AttemptFolder:
         self.fetched = f"{path}/fetched.json"
         self.result = f"{path}/result.tar"
 
+    @property
+    def tail(self) -> str:
+        """The path's end, /CLUSTER/NODE/attempts/NUMBER, which outlasts a change of agent_dir."""
+        return "/" + "/".join(self.path.split("/")[-4:])
+
 
 def listen(path: str) -> socket.socket:
     if os.path.lexists(path):

@@ -61,7 +61,8 @@ class Machine(Protocol):
 
     def reports(self, attempt: int) -> tuple[Began | None, Ended | None]: ...
 
-    def forget(self, attempt: int) -> None: ...
+    def forget(self, attempt: int, delivered: bool) -> None:
+        """Unless its result was `delivered`, the files that it was packed from must stay."""
 
 
 class Ledger:
@@ -84,7 +85,7 @@ class Ledger:
         elif isinstance(message, Adjust) and message.attempt in self._held:
             self._machine.adjust(message)
         elif isinstance(message, Ack):
-            self._forget(message.attempt)
+            self._forget(message.attempt, message.delivered)
 
     def changed(self, attempt: int) -> None:
         if self.link is not None and attempt in self._held:
@@ -141,7 +142,7 @@ class Ledger:
             self._held.add(stop.attempt)
             self._machine.sweep(stop.attempt)
 
-    def _forget(self, attempt: int) -> None:
+    def _forget(self, attempt: int, delivered: bool) -> None:
         if attempt in self._held and self._machine.reports(attempt)[1] is not None:
             self._held.remove(attempt)
-            self._machine.forget(attempt)
+            self._machine.forget(attempt, delivered)

@@ -6,6 +6,7 @@ import contextlib
 import os
 import shutil
 import socket
+import time
 from typing import Callable
 
 from quarterdeck.agents.daemon.calls import read_file
@@ -22,7 +23,6 @@ from quarterdeck.agents.log import log
 from quarterdeck.agents.loop import Channel, Loop
 from quarterdeck.agents.messages import (
     CHUNK_BYTES,
-    Ack,
     Adjust,
     Answer,
     Began,
@@ -36,6 +36,8 @@ from quarterdeck.agents.messages import (
     ToEngine,
 )
 
+_SWEEP_AGAIN_S = 1
+
 
 class _Attempt:
     def __init__(self, number: int, folder: AttemptFolder) -> None:
@@ -43,8 +45,6 @@ class _Attempt:
         self.progress = journal.fresh()
         self.adjust: Adjust | None = None
         self.keeper: Channel[Progress] | None = None
-        self.delivered_bytes = 0
-        """How much of the result the engine has read, from the start and with no gap."""
 
 
 class RealMachine:
@@ -119,10 +119,10 @@ class RealMachine:
         progress = self._attempts[attempt].progress
         return progress.began, progress.outcome()
 
-    def forget(self, attempt: int) -> None:
+    def forget(self, attempt: int, delivered: bool) -> None:
         held = self._attempts.pop(attempt)
         if held.keeper is not None:
-            held.keeper.send(Ack(attempt))
+            held.keeper.send(older.Ack(attempt))
         # The claim goes first: half of a folder must not be adopted.
         with contextlib.suppress(OSError):
             os.unlink(held.folder.journal)
@@ -130,16 +130,13 @@ class RealMachine:
             shutil.rmtree(held.folder.path, ignore_errors=True)
         else:
             with contextlib.suppress(OSError):
-                fork(lambda: _tidy(held))
+                fork(lambda: _tidy(held, delivered))
 
     def read_result(self, call: ReadResult) -> Answer:
         held = self._attempts.get(call.attempt)
         if held is None or held.progress.ended is None:
             return Answer(call.call, error="the node holds no result for this attempt")
-        answer = read_file(ReadFile(call.call, held.folder.result, call.offset, CHUNK_BYTES))
-        if answer.offset <= held.delivered_bytes:
-            held.delivered_bytes = max(held.delivered_bytes, answer.offset + len(answer.data))
-        return answer
+        return read_file(ReadFile(call.call, held.folder.result, call.offset, CHUNK_BYTES))
 
     def _add(self, number: int) -> _Attempt:
         held = self._attempts[number] = _Attempt(number, self._folder.attempt(number))
@@ -192,11 +189,22 @@ class RealMachine:
             self._loop, connection, [Progress], lambda told: self._update(held, told), keeper_gone
         )
 
-    def _sweep(self, held: _Attempt, reason: str) -> None:
-        def swept(_: object) -> None:
-            self._end(held, Cause.LOST, reason)
+    def _sweep(self, held: _Attempt, reason: str, pause_s: float = 0) -> None:
+        def sweep() -> Answer:
+            time.sleep(pause_s)
+            processes.sweep(held.folder)
+            return Answer(call=0)
 
-        run_errand(self._loop, lambda: processes.sweep(held.folder), swept)
+        def swept(success: Answer | None) -> None:
+            if success is None:
+                log(f"the sweep of attempt {held.number} died, and starts again")
+                self._sweep(held, reason, _SWEEP_AGAIN_S)
+            elif held.progress.fallback is not None:
+                self._update(held, held.progress.ending(held.progress.fallback))
+            else:
+                self._end(held, Cause.LOST, reason)
+
+        run_errand(self._loop, sweep, swept)
 
     def _end(self, held: _Attempt, cause: Cause, message: str) -> None:
         self._update(held, held.progress.ending(Ended(held.number, cause, message=message)))
@@ -218,10 +226,10 @@ class RealMachine:
             self._end(self._attempts[attempt], cause, message)
 
 
-def _tidy(held: _Attempt) -> None:
+def _tidy(held: _Attempt, delivered: bool) -> None:
     own_folder, ended = held.progress.own_folder, held.progress.ended
     assert own_folder is not None
     assert ended is not None
     with contextlib.suppress(OSError):
-        carry.tidy(own_folder, held.folder, 0 < ended.result_bytes <= held.delivered_bytes)
+        carry.tidy(own_folder, held.folder, delivered and ended.result_bytes > 0)
     shutil.rmtree(held.folder.path, ignore_errors=True)

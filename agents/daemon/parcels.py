@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import hashlib
 import os
+import shutil
 import time
 from typing import Callable
 
@@ -12,6 +14,7 @@ from quarterdeck.agents.keeper.journal import boot_id
 from quarterdeck.agents.messages import Cause, Parcel, ParcelData, WantParcel
 
 KEEP_S = 15 * 60
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class _Pull:
@@ -69,7 +72,12 @@ class Parcels:
         try:
             self._store(chunk, pull)
         except OSError as error:
-            self._fail(chunk.digest, Cause.BAD_NODE, f"{error.strerror} in {self._folder}")
+            # A node with room for the first chunk is fit for other jobs.
+            if pull.offset and error.errno in _NO_ROOM:
+                reason = f"they do not fit in {self._folder}; send less, or move agent_dir"
+                self._fail(chunk.digest, Cause.BAD_JOB, reason)
+            else:
+                self._fail(chunk.digest, Cause.BAD_NODE, f"{error.strerror} in {self._folder}")
 
     def expire(self) -> None:
         """Delete what no launch has asked for lately, and the drafts of earlier agents."""
@@ -82,6 +90,8 @@ class Parcels:
     def _store(self, chunk: ParcelData, pull: _Pull) -> None:
         digest = chunk.digest
         os.makedirs(self._folder, exist_ok=True)
+        if pull.offset and pull.size - pull.offset > shutil.disk_usage(self._folder).free:
+            raise OSError(errno.ENOSPC, "no room")  # Filling the disk would fail other jobs.
         with open(self._draft(digest), "r+b" if pull.offset else "wb") as draft:
             draft.seek(pull.offset)
             draft.write(chunk.data)

@@ -9,9 +9,10 @@ import os
 import shutil
 import stat
 import tarfile
-from typing import Dict, Iterator, NamedTuple, Sequence
+from typing import Dict, Iterator, Sequence, Tuple
 
 from quarterdeck.agents.folder import AttemptFolder, sync_folder
+from quarterdeck.wire.record import Record
 
 MAX_RESULT_BYTES = 4 << 30
 _MAX_COMPLAINTS = 5
@@ -20,9 +21,9 @@ Stamps = Dict[str, str]
 """Each file's size and time of change by its path, to tell later whether it is still the same."""
 
 
-class Result(NamedTuple):
+class Result(Record):
     size: int
-    complaints: list[str]
+    complaints: Tuple[str, ...] = ()
 
 
 def unpack(parcel: str, workdir: str, label: str, folder: AttemptFolder) -> None:
@@ -74,14 +75,16 @@ def pack(workdir: str, logs: Sequence[str], fetch: Sequence[str], folder: Attemp
         if names:
             size = _write_result(names, folder, complaints)
     except OSError as error:
-        complaints.insert(
-            0, f"the results stay in {workdir} on the node: {error.strerror or error}"
-        )
+        complaints.insert(0, left_behind(workdir, error.strerror or str(error)))
         with contextlib.suppress(OSError):
             os.unlink(folder.result)
     if len(complaints) > _MAX_COMPLAINTS:
         complaints[_MAX_COMPLAINTS:] = [f"and {len(complaints) - _MAX_COMPLAINTS} more like it"]
-    return Result(size, complaints)
+    return Result(size, tuple(complaints))
+
+
+def left_behind(workdir: str, reason: str) -> str:
+    return f"the results stay in {workdir} on the node: {reason}"
 
 
 def _matches(pattern: str, workdir: str, complaints: list[str]) -> Iterator[tuple[str, str]]:
@@ -91,17 +94,32 @@ def _matches(pattern: str, workdir: str, complaints: list[str]) -> Iterator[tupl
         complaints.append(f"{error.filename} was not fetched: {error.strerror}")
 
     literal = os.path.join(workdir, pattern)
-    if os.path.exists(literal):
+    named = os.path.exists(literal)
+    if named:
         found = [literal]
     else:
-        found = sorted(glob.glob(os.path.join(glob.escape(workdir), pattern), recursive=True))
+        found = sorted(set(_glob(os.sep if os.path.isabs(pattern) else workdir, pattern)))
     for top in map(os.path.normpath, found):
         name = _name(top, workdir)
         yield top, name
-        if os.path.isdir(top):
+        if os.path.isdir(top) and (named or not os.path.islink(top)):
             for parent, folders, files in os.walk(top, onerror=unreadable):
                 for path in (os.path.join(parent, each) for each in sorted(folders + files)):
                     yield path, os.path.normpath(os.path.join(name, os.path.relpath(path, top)))
+
+
+def _glob(folder: str, pattern: str) -> Iterator[str]:
+    """As `glob` does, but its `**` would follow links, and never come out of a loop of them."""
+    head, slash, rest = pattern.partition(os.sep)
+    if head != "**":
+        for path in glob.iglob(os.path.join(glob.escape(folder), head)):
+            yield from _glob(path, rest) if slash else [path]
+    elif not rest:
+        yield from _glob(folder, "")
+    else:
+        for parent, folders, _ in os.walk(folder):
+            folders[:] = [name for name in folders if not name.startswith(".")]
+            yield from _glob(parent, rest)
 
 
 def _write_result(names: dict[str, str], folder: AttemptFolder, complaints: list[str]) -> int:

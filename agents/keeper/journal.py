@@ -26,6 +26,8 @@ class Progress(Record):
     ended_unix_s: float = 0.0
     adjustable: bool = False
     """Whether the keeper knows Adjust and a Stop's grace. An older one hangs up on either."""
+    fallback: Optional[Ended] = None
+    """The outcome if the keeper dies while it clears up. A job that is over must not run again."""
 
     def ending(self, ended: Ended) -> Progress:
         return self.replace(

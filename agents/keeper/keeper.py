@@ -15,6 +15,7 @@ from quarterdeck.agents.keeper.allowance import Allowance
 from quarterdeck.agents.keeper.freezer import Freezer
 from quarterdeck.agents.keeper.journal import uptime_s
 from quarterdeck.agents.keeper.launch import REPORTS, Findable, Order, OwnFolder, become_job
+from quarterdeck.agents.keeper.packer import Packer
 from quarterdeck.agents.log import log
 from quarterdeck.agents.loop import Channel, Loop
 from quarterdeck.agents.messages import Ack, Adjust, Began, Cause, Ended, Stop, ToAgent
@@ -22,6 +23,9 @@ from quarterdeck.wire.record import Record
 
 _LONGEST_SLEEP_S = 5.0
 """A sleep does not count the time for which the node was suspended, and the limit does."""
+_PACKING_S = 15 * 60
+_HURRIED_PACKING_S = 5
+"""After a Stop, packing has this long, or `kill_wait_s` if that is more."""
 
 
 class Keeper:
@@ -41,6 +45,7 @@ class Keeper:
         self._findable = False
         self._serial = -1
         self._kill_at_s = math.inf
+        self._stopped_at_s = math.inf
         self._script_pid = 0
         self._exit_code: int | None = None
         self._cause: Cause | None = None
@@ -96,6 +101,7 @@ class Keeper:
         left = processes.descendants()
         processes.signal_all(left, signal.SIGTERM)
         processes.wake_all(left)
+        self._record_fallback()
         while self._reap() and uptime_s() < self._kill_at_s:
             self._loop.turn(min(self._kill_at_s - uptime_s(), _LONGEST_SLEEP_S))
         while self._reap():
@@ -132,10 +138,8 @@ class Keeper:
         self._kill_at_s = min(self._kill_at_s, uptime_s() + wait_s)
 
     def _finish(self) -> None:
-        assert self._cause is not None
-        size = self._pack()
-        exit_code = self._exit_code if self._cause not in (Cause.BAD_JOB, Cause.BAD_NODE) else None
-        ended = Ended(self._launch.attempt, self._cause, exit_code, 0, "; ".join(self._notes), size)
+        result = self._pack()
+        ended = self._outcome(*result.complaints).replace(result_bytes=result.size)
         self._progress = self._progress.ending(ended)
         recorded = self._record(durable=True)
         self._tell()
@@ -146,17 +150,44 @@ class Keeper:
         if not recorded and not self._acknowledged:
             self._loop.turn(0)  # The folder has gone, but an agent may yet be waiting to be heard.
 
-    def _pack(self) -> int:
+    def _outcome(self, *notes: str) -> Ended:
+        assert self._cause is not None
+        exit_code = self._exit_code if self._cause not in (Cause.BAD_JOB, Cause.BAD_NODE) else None
+        message = "; ".join([*self._notes, *notes])
+        return Ended(self._launch.attempt, self._cause, exit_code, message=message)
+
+    def _record_fallback(self) -> None:
+        began, notes = self._progress.began, []
+        if began is not None and (self._logs() or self._launch.fetch):
+            notes = [carry.left_behind(began.workdir, "its keeper died before packing them")]
+        self._progress = self._progress.replace(fallback=self._outcome(*notes))
+        self._record(durable=True)
+
+    def _logs(self) -> list[str]:
+        """Those that come back with the result."""
+        streams = (self._launch.stdout, self._launch.stderr) if self._progress.own_folder else ()
+        return [path for path in streams if not os.path.isabs(path)]
+
+    def _pack(self) -> carry.Result:
         began, own_folder = self._progress.began, self._progress.own_folder
-        if began is None:
-            if own_folder is not None:
-                shutil.rmtree(own_folder, ignore_errors=True)
-            return 0
-        streams = (self._launch.stdout, self._launch.stderr) if own_folder else ()
-        logs = [path for path in streams if not os.path.isabs(path)]
-        result = carry.pack(began.workdir, logs, self._launch.fetch, self._folder)
-        self._notes += result.complaints
-        return result.size
+        if began is None and own_folder is not None:
+            shutil.rmtree(own_folder, ignore_errors=True)
+        logs, fetch = self._logs(), self._launch.fetch
+        if began is None or not (logs or fetch):
+            return carry.Result(0)
+        self._record_fallback()
+        try:
+            packer = Packer(self._loop, began.workdir, logs, fetch, self._folder)
+        except OSError as error:
+            return carry.Result(0, (carry.left_behind(began.workdir, str(error.strerror)),))
+        since_s = uptime_s()
+        while packer.busy and (left_s := self._packing_ends_s(since_s) - uptime_s()) > 0:
+            self._loop.turn(min(left_s, _LONGEST_SLEEP_S))
+        return packer.finish()
+
+    def _packing_ends_s(self, since_s: float) -> float:
+        hurried_s = max(self._launch.kill_wait_s, _HURRIED_PACKING_S)
+        return min(since_s + _PACKING_S, max(since_s, self._stopped_at_s) + hurried_s)
 
     def _record(self, durable: bool) -> bool:
         try:
@@ -185,6 +216,7 @@ class Keeper:
     def _stop(self, grace_s: int | None) -> None:
         self._reap()  # A script that has just finished was not stopped.
         self._cause = self._cause or Cause.STOPPED
+        self._stopped_at_s = min(self._stopped_at_s, uptime_s())
         kill_wait_s = self._launch.kill_wait_s
         self._kill_within(kill_wait_s if grace_s is None else grace_s)
         # The engine takes the limit as proof that a job on a silent node has gone.

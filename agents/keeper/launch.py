@@ -22,7 +22,8 @@ from quarterdeck.agents.messages import Adjust, Began, Cause, Ended, Launch
 from quarterdeck.wire.frames import frame
 from quarterdeck.wire.record import Record
 
-_NODE_FAULTS = (errno.EIO, errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ESTALE)
+_NODE_FAULTS = (errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.EAGAIN)
+"""Not EIO or ESTALE: a job whose own path gives those would drain one node after another."""
 _RESETTABLE_SIGNALS = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
 
 

@@ -7,3 +7,9 @@ from quarterdeck.wire.record import Record
 
 class Stop(Record):
     attempt: int
+
+
+class Ack(Record):
+    """It says all that a newer keeper needs, too."""
+
+    attempt: int

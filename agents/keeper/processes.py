@@ -12,6 +12,7 @@ from typing import Iterable, NamedTuple
 from quarterdeck.agents.folder import MARK_VARIABLE, AttemptFolder
 from quarterdeck.agents.keeper.journal import boot_id
 
+_PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -33,6 +34,10 @@ def become_subreaper() -> None:
     """Orphans below this process become its children, so none can leave its tree."""
     if ctypes.CDLL(None, use_errno=True).prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0):
         raise OSError(ctypes.get_errno(), "the kernel has no subreapers")
+
+
+def die_with_parent() -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL), 0, 0, 0)
 
 
 def parse_stat(stat: bytes) -> Process:
@@ -94,7 +99,6 @@ def out_of_reach(process: Process) -> bool:
 
 def sweep(folder: AttemptFolder) -> None:
     """Kill what is left of an attempt that has no keeper, and return when it has gone."""
-    mark = os.fsencode(f"{MARK_VARIABLE}={folder.path}")
     leader = _read(folder.leader).decode(errors="replace")
     sessions: set[int] = set()
     quiet_rounds, pause_s = 0, 0.005
@@ -102,9 +106,7 @@ def sweep(folder: AttemptFolder) -> None:
         everyone = _everyone()
         sessions &= {each.session for each in everyone}  # An empty one's number may be reused.
         sessions |= {
-            each.session
-            for each in everyone
-            if each.identity == leader or mark in _read(f"/proc/{each.pid}/environ").split(b"\0")
+            each.session for each in everyone if each.identity == leader or _is_marked(each, folder)
         }
         sessions -= {-1, 0, os.getsid(0)}
         found = _with_offspring([each for each in everyone if each.session in sessions], everyone)
@@ -115,6 +117,12 @@ def sweep(folder: AttemptFolder) -> None:
             time.sleep(pause_s)
         else:
             quiet_rounds += 1
+
+
+def _is_marked(process: Process, folder: AttemptFolder) -> bool:
+    name, tail = os.fsencode(f"{MARK_VARIABLE}="), os.fsencode(folder.tail)
+    variables = _read(f"/proc/{process.pid}/environ").split(b"\0")
+    return any(each.startswith(name) and each.endswith(tail) for each in variables)
 
 
 def _everyone() -> list[Process]:

@@ -132,7 +132,7 @@ class SimulatedNode:
         ago_s = self._clock.time - claim.end_time
         return claim.began, claim.ended and claim.ended.replace(ago_s=ago_s)
 
-    def forget(self, attempt: int) -> None:
+    def forget(self, attempt: int, delivered: bool) -> None:
         del self._claims[attempt]
 
     def _end_at(self, time: int, attempt: int, cause: Cause, exit_code: int) -> None:

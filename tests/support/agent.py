@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+import uuid
 from pathlib import Path
 
 from quarterdeck.agents import bundle
@@ -115,7 +116,10 @@ class Link:
 class Node:
     def __init__(self, folder, python=sys.executable, **popen):
         self.python, self.popen = python, popen
-        self.state, self.home, self.work = folder / "state", folder / "home", folder / "work"
+        # Sweeps go by the cluster's id, so tests that run at once must not share one.
+        self.state = folder / uuid.uuid4().hex / "n1"
+        self.home, self.work = folder / "home", folder / "work"
+        self.state.parent.mkdir()
         self.home.mkdir()
         self.work.mkdir()
         self.bundle = folder / "bundle.pyz"
@@ -166,6 +170,10 @@ class Node:
 
     def job_processes(self, attempt):
         return processes_with(f"QDECK_ATTEMPT={self.state}/attempts/{attempt}")
+
+    def children(self, parent):
+        pids = processes_with(f"TEST_NODE={self.tag['TEST_NODE']}")
+        return [pid for pid in pids if stat_fields(pid)[1:2] == [str(parent)]]
 
     def agent_pid(self):
         return int((self.state / "agent.pid").read_text())

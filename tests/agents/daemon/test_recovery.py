@@ -118,6 +118,40 @@ def test_a_job_of_a_deleted_folder_is_swept_by_the_next_agent(node, link):
     wait_for(lambda: not alive(old), what="the old agent to notice that its folder has gone")
 
 
+def test_a_job_is_swept_after_agent_dir_has_changed_but_not_by_another_node(node, link, tmp_path):
+    link.start(1, "sleep 300")
+    pids = wait_for(lambda: node.job_processes(1))
+    for name, survives in (("n2", True), ("n1", False)):
+        node.state = tmp_path / "moved" / node.state.parent.name / name
+        again = node.connect()
+        again.send(Stop(1))
+        assert again.expect(Ended).cause is Cause.LOST
+        assert any(map(alive, pids)) == survives
+
+
+def test_a_sweep_that_dies_is_done_again_before_the_job_is_lost(node, link):
+    link.start(1, GATED)
+    leader = node.state / "attempts/1/leader"
+    leader.unlink()
+    os.mkfifo(leader)  # Holds a sweep up until it is opened.
+    node.kill(int(node.written("keeper")))
+    (first,) = wait_for(lambda: node.children(node.agent_pid()))
+    node.kill(first)
+    wait_for(lambda: node.children(node.agent_pid()), what="a second sweep")
+    leader.write_text("")
+    assert link.expect(Ended).cause is Cause.LOST
+    assert node.job_processes(1) == []
+
+
+def test_a_script_that_has_exited_is_not_lost_with_its_keeper(node, link):
+    link.start(1, "trap '' TERM; sleep 300 & echo $PPID > keeper; exit 6", kill_wait_s=300)
+    wait_for(lambda: journal.read(AttemptFolder(f"{node.state}/attempts/1")).fallback)
+    node.kill(int(node.written("keeper")))
+    ended = link.expect(Ended)
+    assert (ended.cause, ended.exit_code) == (Cause.EXITED, 6)
+    assert node.job_processes(1) == []
+
+
 def test_a_keeper_that_was_suspended_is_still_adopted(node, link):
     link.start(1, GATED)
     keeper = int(node.written("keeper"))

@@ -1,6 +1,7 @@
 import hashlib
 import io
 import random
+import resource
 import tarfile
 from pathlib import Path
 
@@ -14,10 +15,10 @@ from quarterdeck.agents.messages import (
     Ended,
     Parcel,
     ParcelData,
-    ReadResult,
     Stop,
     WantParcel,
 )
+from support.agent import alive
 from support.waiting import wait_for
 
 BIG = random.Random(1).randbytes(CHUNK_BYTES * 2)
@@ -53,8 +54,8 @@ def run_with(node, link, files, script, **fields):
     return link.expect(Ended)
 
 
-def forget(node, link):
-    link.send(Ack(1))
+def forget(node, link, delivered=True):
+    link.send(Ack(1, delivered))
     wait_for(lambda: not (node.state / "attempts/1").exists())
 
 
@@ -77,11 +78,13 @@ def test_a_folder_that_holds_anything_else_is_kept(node, link, script):
     assert Path(link.expect(Began).workdir, "sent").exists()
 
 
-def test_a_folder_is_kept_unless_all_of_its_result_was_read(node, link):
+def test_a_folder_is_kept_unless_its_result_was_delivered_however_often_it_was_read(node, link):
     ended = run_with(node, link, {"big": BIG}, "cp big copy", fetch=("copy",))
-    link.ask(ReadResult(1, 1, 0))
-    link.ask(ReadResult(2, 1, ended.result_bytes - 10))
-    forget(node, link)
+    first = link.result(ended)
+    node.kill_agent()
+    link = node.connect()
+    assert link.result(ended) == first
+    forget(node, link, delivered=False)
     assert Path(link.expect(Began).workdir, "copy").read_bytes() == BIG
 
 
@@ -97,6 +100,61 @@ def test_what_cannot_be_fetched_is_named_and_the_rest_arrives(link):
     for part in ("huge was not", "4 GiB", "fifo was not", "*.none matched nothing"):
         assert part in ended.message
     assert files_in(link.result(ended)) == {"link": b"1\n"}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "names"),
+    [
+        ("**/*.csv", "r.csv a/s.csv"),
+        ("**/**/s.csv", "a/s.csv"),
+        ("a/**", "a/s.csv"),
+        ("[ab]/*", "a/s.csv"),
+        ("[a]/", "a/s.csv"),
+        ("{work}/?/*.csv", "a/s.csv"),
+        ("b/up", "b/up/1.out b/up/r.csv b/up/a/s.csv b/up/.c/t.csv"),
+    ],
+)
+def test_a_link_to_a_folder_is_followed_only_if_it_is_named(node, link, pattern, names):
+    script = "mkdir a b .c; ln -s .. a/up; ln -s .. b/up; touch r.csv a/s.csv .c/t.csv"
+    ended = link.finish(1, script, fetch=(pattern.format(work=node.work),))
+    assert set(files_in(link.result(ended))) == set(names.split())
+
+
+def hang_in_packing(node, link):
+    """Return the keeper, and the child that packs for it."""
+    link.start(1, 'mkfifo "$QDECK_ATTEMPT/result.tar"; echo $PPID > keeper', fetch=("keeper",))
+    keeper = int(node.written("keeper"))
+    wait_for(lambda: 'fallback":{' in (node.state / "attempts/1/journal").read_text())
+    (packer,) = wait_for(lambda: node.children(keeper))
+    return keeper, packer
+
+
+@pytest.mark.parametrize("event", ["stop", "packer dies", "keeper dies", "agent and keeper die"])
+def test_the_scripts_outcome_stands_whatever_cuts_packing_short(node, link, event):
+    keeper, packer = hang_in_packing(node, link)
+    if "agent" in event:
+        node.kill_agent()
+    if event == "stop":
+        link.send(Stop(1))
+    else:
+        node.kill(keeper if "keeper" in event else packer)
+    ended = (node.connect() if "agent" in event else link).expect(Ended)
+    assert (ended.cause, ended.exit_code, ended.result_bytes) == (Cause.EXITED, 0, 0)
+    assert f"the results stay in {node.work}" in ended.message
+    wait_for(lambda: not alive(packer))
+
+
+@pytest.mark.parametrize("by_size", [False, True])
+def test_a_parcel_that_does_not_fit_is_the_jobs_fault(node, link, by_size):
+    parcel, data = tar_of({"big": BIG})
+    if by_size:
+        parcel = parcel.replace(size=1 << 60)
+    else:
+        resource.prlimit(node.agent_pid(), resource.RLIMIT_FSIZE, (CHUNK_BYTES + 1,) * 2)
+    link.send(node.launch(1, "true", parcel=parcel))
+    serve(link, parcel, data[: 2 * CHUNK_BYTES])
+    assert "send less" in link.expect(Ended, cause=Cause.BAD_JOB).message
+    assert list((node.state / "parcels").iterdir()) == []
 
 
 def test_sending_into_a_given_folder_keeps_newer_work(node, link):

@@ -1,6 +1,8 @@
+import fcntl
 import os
 import pwd
 import socket
+import struct
 import sys
 
 import pytest
@@ -10,6 +12,8 @@ from hypothesis import strategies as st
 from quarterdeck.agents.keeper.launch import interpreter
 from quarterdeck.agents.messages import Began, Cause, Ended, Stop
 from support.waiting import wait_for
+
+TIOCSPTLCK = 0x40045431
 
 
 def environment_of(node, link, **fields):
@@ -68,6 +72,17 @@ def test_a_job_that_cannot_start_says_why(link, script, fields, named):
     ended = link.finish(1, script, **fields)
     assert (ended.cause, ended.exit_code) == (Cause.BAD_JOB, None)
     assert named in ended.message
+
+
+def test_an_io_error_on_the_users_own_path_is_not_the_nodes_fault(link):
+    master, terminal = os.openpty()
+    path = os.ttyname(terminal)
+    fcntl.ioctl(master, TIOCSPTLCK, struct.pack("i", 1))  # A locked terminal gives EIO.
+    ended = link.finish(1, "true", stdin=path)
+    os.close(terminal)
+    os.close(master)
+    assert ended.cause is Cause.BAD_JOB
+    assert "Input/output error" in ended.message
 
 
 def test_a_start_that_hangs_can_be_stopped_and_holds_up_nobody(node, link):
