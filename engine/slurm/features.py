@@ -56,7 +56,7 @@ def _check_brackets(written: str) -> None:
         raise InvalidError(
             "there is a choice besides the one in [ ]", "put them all in one, as in [(a&x)|(b&y)]"
         )
-    if "&" in re.sub(r"\(.*\)", "", inside):
+    if "&" in re.sub(r"\([^()]*\)", "", inside):
         raise InvalidError('"&" in [ ] is not supported', "use parentheses, as in [(a&b)|c]")
 
 

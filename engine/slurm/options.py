@@ -166,6 +166,7 @@ OURS = (
     Option("fetch=", "", "", sets("fetch", settings.fetched), repeats=True),
     Option("json", "", "", turns("json")),
     Option("send=", "", "", sets("send", settings.sent), repeats=True),
+    Option("throttle=", "", "", sets("throttle", lambda value: parse_count(value, least=0))),
 )
 
 BY_NAME = {option.name: option for option in (*SLURMS, *OURS)}

@@ -12,8 +12,15 @@ from quarterdeck.engine.api.backend import Backend
 from quarterdeck.engine.api.client import EngineClient
 from quarterdeck.engine.api.errors import UnavailableError
 from quarterdeck.engine.api.home import Home
-from quarterdeck.engine.api.requests import Listing, ListJobs, ListNodes, Query, Reply
-from quarterdeck.engine.api.views import JobRow, NodeRow
+from quarterdeck.engine.api.requests import (
+    Listing,
+    ListJobs,
+    ListNodes,
+    ListPriorities,
+    Query,
+    Reply,
+)
+from quarterdeck.engine.api.views import JobRow, NodeRow, PriorityRow
 
 Row = TypeVar("Row")
 
@@ -33,6 +40,10 @@ def all_jobs(backend: Backend, listing: ListJobs) -> Iterator[JobRow]:
 
 def all_nodes(backend: Backend, listing: ListNodes) -> Iterator[NodeRow]:
     return _all_rows(backend, listing, lambda node: node.name)
+
+
+def all_priorities(backend: Backend, listing: ListPriorities) -> Iterator[PriorityRow]:
+    return _all_rows(backend, listing, lambda job: f"{job.id} {job.partition}")
 
 
 def ask_patiently(backend: Backend, query: Query[Reply], deadline: float = float("inf")) -> Reply:

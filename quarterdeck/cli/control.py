@@ -24,4 +24,4 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    return print_outcome(connect().ask(_REQUESTS[args.command](job_ids(args))), args.json)
+    return print_outcome(connect().ask(_REQUESTS[args.command](job_ids(args.ids))), args.json)

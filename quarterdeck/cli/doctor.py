@@ -129,8 +129,8 @@ def _engine(home: Home) -> tuple[list[Finding], dict[str, NodeRow]]:
         return [_error("engine", error)], {}
     findings = [Finding("engine", Verdict.OK, f"running as pid {status.pid} on {status.host}")]
     if status.cluster_file_changed:
-        text = "the cluster file has changed since it started"
-        findings.append(Finding("engine", Verdict.WARNING, text, "apply it with `qdeck up`"))
+        text = "the cluster file has changed since it was applied"
+        findings.append(Finding("engine", Verdict.WARNING, text, "run `qdeck reload`"))
     return findings, rows
 
 

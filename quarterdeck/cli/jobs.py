@@ -11,6 +11,7 @@ from quarterdeck.cli import exits
 from quarterdeck.cli.connection import all_jobs, connect
 from quarterdeck.cli.output import (
     UNKNOWN,
+    date,
     print_fields,
     print_json,
     print_json_list,
@@ -129,13 +130,18 @@ def _fields(detail: JobDetail) -> list[tuple[str, str | None]]:
         ("Array", f"{job.array.indices}: {_progress(job.array)}" if job.array else None),
         ("Partition", job.partition),
         ("Account", detail.account),
+        ("QoS", job.qos),
+        ("Reservation", detail.reservation),
         ("Asks", job.asks),
         ("Time limit", duration(job.time_limit_s) if job.time_limit_s else "none"),
-        ("Submitted", _date(job.submit_time)),
+        ("Submitted", date(job.submit_time)),
+        ("Depends on", ", ".join(detail.dependencies)),
+        ("Not before", date(detail.begin)),
+        ("Deadline", date(detail.deadline)),
         ("Starts", _planned_start(job)),
-        ("Started", _date(job.start_time)),
+        ("Started", date(job.start_time)),
         ("Backfilled", "yes" if detail.backfilled else None),
-        ("Ended", _date(job.end_time)),
+        ("Ended", date(job.end_time)),
         ("Elapsed", None if job.elapsed_s is None else duration(job.elapsed_s)),
         ("Restarts", str(detail.restarts) if detail.restarts else None),
         ("Nodes", compress(job.nodes)),
@@ -167,7 +173,3 @@ def _share(share: NodeShare) -> str:
         f"GPU {','.join(map(str, share.gpus))}" if share.gpus else "",
     )
     return f"{share.node}: {', '.join(filter(None, parts))}"
-
-
-def _date(when: int | None) -> str | None:
-    return None if when is None else time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(when))

@@ -1,4 +1,4 @@
-"""Starting and stopping the engine: `qdeck up`, `down` and `status`."""
+"""Starting and stopping the engine: `qdeck up`, `reload`, `down` and `status`."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from quarterdeck.cli.stopping import can_speak, stop_engine
 from quarterdeck.engine.api.client import EngineClient, EngineStoppedError
 from quarterdeck.engine.api.errors import InvalidError
 from quarterdeck.engine.api.home import Home
-from quarterdeck.engine.api.requests import ListNodes, Shutdown, Status
+from quarterdeck.engine.api.requests import ListNodes, Reload, Shutdown, Status
 from quarterdeck.engine.api.starter import start_engine
 from quarterdeck.engine.api.text import duration
 from quarterdeck.engine.api.views import EngineStatus, NodeState, Outcome
@@ -34,7 +34,7 @@ def configure_up(parser: ArgumentParser) -> None:
     add_examples(
         parser,
         "",
-        notes="It restarts the engine if the cluster file has changed, and asks for the\n"
+        notes="It applies the cluster file if that has changed, and asks for the\n"
         "passphrases of keys. It names the nodes that are not up, and exits with 3 if none is.",
     )
 
@@ -47,6 +47,20 @@ def run_up(args: Namespace) -> int:
     _print_status(status, args.json)
     _name_nodes_not_up()
     return exits.OK if status.summary.nodes_up else exits.UNAVAILABLE
+
+
+def configure_reload(parser: ArgumentParser) -> None:
+    add_json(parser)
+    add_examples(
+        parser,
+        "",
+        notes="It says what changed. Jobs go on meanwhile, and a file with a fault changes\n"
+        "nothing. To wait for new nodes too, or to give them a passphrase, use `qdeck up`.",
+    )
+
+
+def run_reload(args: Namespace) -> int:
+    return print_outcome(connect().ask(Reload()), args.json)
 
 
 def configure_down(parser: ArgumentParser) -> None:
@@ -113,7 +127,7 @@ def _print_status(status: EngineStatus, as_json: bool) -> None:
         )
     warn(summary.alerts)
     if status.cluster_file_changed:
-        warn(["the cluster file has changed; `qdeck up` applies it"])
+        warn(["the cluster file has changed; `qdeck reload` applies it"])
     if status.release != __version__:
         warn([f"the engine is of release {status.release}; `qdeck down`, then `qdeck up`"])
 

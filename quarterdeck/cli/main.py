@@ -26,32 +26,51 @@ COMMANDS = {
     "hold": ("control", "Keep waiting jobs from starting"),
     "release": ("control", "Let held jobs start"),
     "requeue": ("control", "Run jobs again from the start"),
+    "edit": ("edit", "Change what waiting jobs ask for, or a running job's time limit"),
+    "fits": ("fits", "Say what could start right now"),
+    "priority": ("priorities", "List waiting jobs in order, with the terms of their priority"),
+    "shares": ("priorities", "Show the tree of accounts, with shares and usage"),
     "nodes": ("nodes", "List nodes"),
     "drain": ("nodes", "Start no more jobs on nodes"),
     "resume": ("nodes", "Let drained nodes take jobs again"),
     "lost": ("nodes", "Declare that nothing runs on unreachable nodes any more"),
+    "reservations": ("reservations", "List reservations"),
+    "reserve": ("reservations", "Set nodes aside for some users, or for maintenance"),
+    "unreserve": ("reservations", "Remove reservations"),
     "events": ("events", "Tell the story of a job, a node or the cluster"),
     "init": ("init", "Write a cluster file from what some hosts have"),
     "doctor": ("doctor", "Say what is wrong with the hosts, and how to mend it"),
     "probe": ("probe", "Show what an agent finds on this machine"),
     "up": ("lifecycle", "Start the engine, and wait for the nodes"),
+    "reload": ("lifecycle", "Apply a changed cluster file, whole or not at all"),
     "down": ("lifecycle", "Stop the engine, leaving jobs running"),
     "status": ("lifecycle", "Say whether the engine runs, without starting it"),
     "backup": ("backups", "Copy the store to a file, while the cluster runs"),
     "restore": ("backups", "Replace the store with a backup"),
+    "simulate": ("simulate", "Replay a trace under other policies or on other clusters"),
     "demo": ("console", "Open the console on a simulated cluster"),
 }
 
+_TAKE_SBATCH_OPTIONS = ("submit", "edit")
+"""argparse can't read those as Slurm does, so a function of the command's name takes the words."""
+
 _SLURM_HABITS = {
-    "sbatch": "submit",
-    "squeue": "jobs",
-    "queue": "jobs",
-    "sacct": "jobs --all",
-    "scancel": "cancel",
-    "kill": "cancel",
-    "sinfo": "nodes",
-    "start": "up",
-    "stop": "down",
+    "sbatch": ["submit"],
+    "squeue": ["jobs"],
+    "queue": ["jobs"],
+    "sacct": ["jobs --all"],
+    "scancel": ["cancel"],
+    "kill": ["cancel"],
+    "sinfo": ["nodes"],
+    "sprio": ["priority"],
+    "sshare": ["shares"],
+    "sacctmgr": ["shares", "reload"],
+    "scontrol": ["show", "edit", "reserve", "reload"],
+    "update": ["edit"],
+    "reconfigure": ["reload"],
+    "showbf": ["fits"],
+    "start": ["up"],
+    "stop": ["down"],
 }
 
 _HELP = """\
@@ -112,15 +131,13 @@ def _dispatch(words: list[str]) -> int:
 
 
 def _run(name: str, words: list[str]) -> int:
-    if name == "submit":  # Its options are sbatch's, which argparse can't read as Slurm does.
-        from quarterdeck.cli.submit import submit
-
-        return submit(words)
+    module_name, summary = COMMANDS[name]
+    module = import_module(f"quarterdeck.cli.{module_name}")
+    if name in _TAKE_SBATCH_OPTIONS:
+        return int(getattr(module, name)(words))
 
     from quarterdeck.cli.parser import Parser
 
-    module_name, summary = COMMANDS[name]
-    module = import_module(f"quarterdeck.cli.{module_name}")
     suffix = "" if hasattr(module, "run") else f"_{name}"
     parser = Parser(f"qdeck {name}", f"{summary}.")
     parser.set_defaults(command=name)
@@ -130,7 +147,7 @@ def _run(name: str, words: list[str]) -> int:
 
 
 def _print_help() -> int:
-    commands = "\n".join(f"  {name:9}{summary}" for name, (_, summary) in COMMANDS.items())
+    commands = "\n".join(f"  {name:14}{summary}" for name, (_, summary) in COMMANDS.items())
     print(_HELP.format(commands=commands, exits=exits.HELP))
     return exits.OK
 
@@ -138,8 +155,9 @@ def _print_help() -> int:
 def _no_such_command(name: str) -> InvalidError:
     if name.startswith("-"):
         return InvalidError(f"{name} comes before any command", "see `qdeck --help`")
-    close = _SLURM_HABITS.get(name) or nearest(name, COMMANDS)
-    remedy = f"did you mean `qdeck {close}`?" if close else "see `qdeck --help`"
+    close = _SLURM_HABITS.get(name) or filter(None, [nearest(name, COMMANDS)])
+    guesses = " or ".join(f"`qdeck {command}`" for command in close)
+    remedy = f"did you mean {guesses}?" if guesses else "see `qdeck --help`"
     return InvalidError(f'there is no command "{name}"', remedy)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import sys
+import time
 from collections.abc import Iterable, Sequence
 
 from quarterdeck.cli import exits
@@ -81,6 +82,10 @@ def print_outcome(outcome: Outcome, as_json: bool) -> int:
 
 def figure(value: float | None, unit: str = "", decimals: int = 0) -> str:
     return UNKNOWN if value is None else f"{value:.{decimals}f}{unit}"
+
+
+def date(when: int | None) -> str | None:
+    return None if when is None else time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(when))
 
 
 def _width(text: str) -> int:

@@ -43,9 +43,9 @@ def add_job_ids(parser: argparse.ArgumentParser, help: str) -> None:
     parser.add_argument("ids", metavar="ID", nargs="+", help=help)
 
 
-def job_ids(args: argparse.Namespace) -> tuple[str, ...]:
+def job_ids(words: Sequence[str]) -> tuple[str, ...]:
     """Commas part ids as spaces do, except in brackets: 11,12_[1,3]."""
-    ids = re.findall(r"(?:\[[^\[\]]*\]|[^,\s])+", " ".join(args.ids))
+    ids = re.findall(r"(?:\[[^\[\]]*\]|[^,\s])+", " ".join(words))
     if not ids:
         raise InvalidError("the job's id is empty", "`qdeck jobs --all` lists the ids")
     return tuple(dict.fromkeys(ids))

@@ -29,6 +29,7 @@ over SBATCH_* variables, and those over the script's #SBATCH lines.
 
 what it needs:
   -t, --time TIME             minutes, H:MM:SS, D-HH:MM:SS, or 1h30m
+      --time-min TIME         the least that will do, if that starts it sooner
   -c, --cpus-per-task N       or --cpus-per-gpu
   -n, --ntasks N              also --ntasks-per-node and --ntasks-per-gpu
   -N, --nodes N[-MOST]
@@ -37,9 +38,19 @@ what it needs:
       --exclusive             share no node
   -p, --partition NAME
   -w, --nodelist HOSTS        and -x, --exclude HOSTS
+  -C, --constraint FEATURES   as in 'ib&(skylake|icelake)'
+      --gres NAME:N           for each node, as in fpga:2; and -L, --licenses NAME:N
+      --switches N[@TIME]     stay under N leaf switches, waiting at most TIME for that
+
+when it starts:
+  -d, --dependency LIST       as in afterok:12:13 or singleton; also --kill-on-invalid-dep=yes
+  -b, --begin WHEN            as in now+1hour, 16:00 or 2027-01-15T08:00
+      --deadline WHEN         drop it if it can't end by then
+  -A, --account NAME          also -q, --qos NAME and --reservation NAME
+      --nice=N                lower its priority by N
 
 how it runs:
-  -J, --job-name NAME         also -A, --account and --comment
+  -J, --job-name NAME         also --comment
   -a, --array INDICES         as in 0-99, 1,5,9 or 0-99:2%10
   -o, --output PATTERN        as in logs/%x-%j.out; also -e, --error and -i, --input
       --open-mode MODE        append or truncate
@@ -89,11 +100,14 @@ def submit(words: list[str]) -> int:
 
 def read_here(words: list[str]) -> Submission:
     """With this process's folder, variables and standard input."""
+    return read_submission(words, cwd=current_folder(), environ=os.environ, stdin=_piped_input())
+
+
+def current_folder() -> str:
     try:
-        cwd = os.getcwd()
+        return os.getcwd()
     except FileNotFoundError:
         raise InvalidError("the current folder is gone", "change to one that exists") from None
-    return read_submission(words, cwd=cwd, environ=os.environ, stdin=_piped_input())
 
 
 def _piped_input() -> Callable[[], bytes] | None:

@@ -42,7 +42,7 @@ def run(args: Namespace) -> int:
     deadline = time.monotonic() + args.timeout
     backend = connect()
     # A mistyped id is reported now, not after the jobs before it have ended.
-    jobs = [backend.ask(Describe(one)).row for given in job_ids(args) for one in _singly(given)]
+    jobs = [backend.ask(Describe(one)).row for given in job_ids(args.ids) for one in _singly(given)]
     timed_out = False
     for position, job in enumerate(jobs):
         try:

@@ -5,12 +5,14 @@ import signal
 def test_a_script_is_copied_and_runs_with_its_arguments_and_variables(deck):
     script = deck.work / "job.sh"
     script.write_bytes(
-        b"#!/bin/sh\r\n#SBATCH -H -J fold -o 'my logs/%x-%j.out' --qos=high\r\n"
+        b"#!/bin/sh\r\n#SBATCH -H -J fold -o 'my logs/%x-%j.out' --reboot\r\n"
         b'echo "$1" $COLOUR $SLURM_JOB_NAME\r\n'
     )
     done = deck.run("submit", "--export=ALL,COLOUR=red", "job.sh", "a  b")
     job = done.stdout.removeprefix("Submitted batch job ").strip()
-    assert done.stderr == "qdeck: warning: job.sh, line 2: --qos: not supported, so it is ignored\n"
+    assert (
+        done.stderr == "qdeck: warning: job.sh, line 2: --reboot: not supported, so it is ignored\n"
+    )
     script.unlink()
     deck.run("release", job)
     deck.run("wait", job)

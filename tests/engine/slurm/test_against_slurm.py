@@ -8,11 +8,14 @@ import socket
 import string
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
 
 from quarterdeck.engine.api.errors import InvalidError
+from quarterdeck.engine.slurm.dependencies import parse_dependencies
+from quarterdeck.engine.slurm.features import parse_constraint
 from quarterdeck.engine.slurm.filenames import expand_pattern
 from quarterdeck.engine.slurm.hostlist import compress, expand
 from quarterdeck.engine.slurm.options import BY_NAME
@@ -34,10 +37,29 @@ TIMES = "5 5:30 1:02:03 1-2 1-2:30 1-2:3:4 1- 90:90 48:00:00 00:00:01 0 -1 UNLIM
 BAD_TIMES = "1.5 +5 :5 5: 1::2 1:2:3:4 soon"
 SIZES = "4000 4G 4g 4GB 4gb 500M 4MB 1T 1K 1025k 0 0G -1 4B 1P lots"
 ARRAYS = "0-99:2%10 1,5,9 [0-4] [0-4]%2 [0-4%2] 1-9:2,2-4 3,1,1 01-03 1,,2 1-3%0 5-1 1-5:0 5:2 x"
+DATES = (
+    "2068-01-15,2068-01-15T08:00,2068-01-15 08:00:30,01/15/68,01.15.68,011568,01/15/68-16:00,"
+    "2068-01-15T4:00 pm,2068-01-15T12:10am,2068-01-15 teatime,noon 2068-01-15,25:00,now-60,soon"
+)
+DEPENDENCIES = (
+    "J J,A J:A afterok:J:A after:J+5 AFTERANY:J afternotok:J?singleton aftercorr:A afterok:A_2 "
+    "afterok:A_* afterok:A_[1-2] afterok:J,A afterok: afterok:J, 0 singleton:1 afterwards:J"
+)
+"""J stands for a job, and A for an array."""
+CONSTRAINTS = "a,b a|b&c a&c|d a|(b&c) d|(a&b)&a (a|c)&(b|d) [a|c]&b [(a&b)|(c&a)]"
 AGREED = [
     *(f"#SBATCH --time={text}" for text in f"{TIMES} {BAD_TIMES}".split()),
     *(f"#SBATCH --mem={text}" for text in SIZES.split()),
     *(f"#SBATCH --array={text}" for text in ARRAYS.split()),
+    *(f"#SBATCH -t5 --deadline='{text}'" for text in DATES.split(",")),
+    "#SBATCH --nice",
+    "#SBATCH --nice=-5",
+    "#SBATCH --time-min=5 -t10",
+    "#SBATCH --switches=2@4",
+    "#SBATCH --switches=0",
+    "#SBATCH --kill-on-invalid-dep=yes",
+    "#SBATCH --kill-on-invalid-dep=no",
+    "#SBATCH --kill-on-invalid-dep=1",
     "#SBATCH --mem-per-cpu=2g",
     "#SBATCH --mem-per-cpu=0",
     "#SBATCH --mem-per-gpu=1G -G1",
@@ -110,6 +132,12 @@ CHOSEN_DIFFERENCES = [
     ("#SBATCH -J\n#SBATCH -t5", {"name": "-t5"}, REFUSED),
     ("#SBATCH -output=x", {}, REFUSED),
     ("#SBATCH --array=1-3%2,5", {"array": [1, 2, 3, 5], "throttle": 2}, REFUSED),
+    ("#SBATCH --nice=x", {}, REFUSED),
+    (
+        "#SBATCH -t5 --deadline=2068-02-30",
+        {"minutes": 5, "deadline": "2068-03-01T00:00:00"},
+        REFUSED,
+    ),
     ("#PBS -N pbs", {"name": "pbs"}, {}),
 ]
 
@@ -121,7 +149,8 @@ def slurm():
     for program, package in PACKAGES.items():
         needs.program(program, package)
     folder = tempfile.mkdtemp(prefix="slurm-", dir="/tmp")  # Its sockets need a short path.
-    env = {"PATH": os.environ["PATH"], "SLURM_CONF": f"{folder}/etc/slurm.conf"}
+    env = {name: os.environ[name] for name in ("PATH", "TZ") if name in os.environ}
+    env["SLURM_CONF"] = f"{folder}/etc/slurm.conf"
 
     def run(*command, **options):
         return subprocess.run(command, env=env, capture_output=True, text=True, **options)
@@ -174,6 +203,11 @@ def ours(folder):
         gpus=[(per, asks.gpu_model, count) for per, count in gpus.items() if count],
         array=[index for span in ranges for index in range(span.first, span.last + 1, span.step)],
         throttle=spec.array and spec.array.throttle,
+        nice=spec.nice,
+        least_s=spec.time_min_s,
+        switches=asks.switches and f"{asks.switches}@00:{asks.switch_wait_s // 60:02}:00",
+        kill=spec.kill_on_invalid_dependency,
+        deadline=spec.deadline and time.strftime("%FT%T", time.localtime(spec.deadline.seconds)),
     )
 
 
@@ -211,6 +245,11 @@ def slurms(slurm, folder):
             for index in range(int(first), int(last or first) + 1, int(step or 1))
         ],
         throttle=int(fields.get("ArrayTaskThrottle", 0)),
+        nice=int(fields["Nice"]),
+        least_s=fields["TimeMin"] != "N/A" and int(fields["TimeMin"].split(":")[1]) * 60,
+        switches=fields.get("Switches"),
+        kill=fields.get("KillOInInvalidDependent") == "Yes",
+        deadline=fields["Deadline"] != "N/A" and fields["Deadline"],
     )
 
 
@@ -237,6 +276,41 @@ def test_knows_each_option_of_sbatch_and_whether_it_needs_a_value(slurm):
     for name in names:
         needs_value = "requires an argument" in slurm("sbatch", f"--{name}", input="").stderr
         assert BY_NAME[name].needs_value == needs_value, name
+
+
+@pytest.mark.parametrize("form", DEPENDENCIES.split())
+def test_dependencies_mean_the_same(slurm, form):
+    def held(*options):
+        return slurm("sbatch", "-H", "--parsable", "--wrap=true", *options).stdout.strip()
+
+    ids = {"J": held(), "A": held("--array=1-3")}
+    text = re.sub(r"\b[JA](?![A-Z])", lambda letter: ids[letter[0]], form)
+    job = held(f"--dependency={text}")
+    shown = job and re.search(r"Dependency=(\S*)", slurm("scontrol", "show", "job", job).stdout)[1]
+    slurm("scancel", *ids.values(), *job.split())
+    try:
+        found, any_one = parse_dependencies(text)
+    except InvalidError:
+        assert not job
+        return
+    terms = (
+        one.kind + (f":{one.job}" if one.job else "") + f"+{one.delay_s // 60}".removesuffix("+0")
+        for one in found
+    )
+    assert job
+    assert ("?" if any_one else ",").join(terms) == re.sub(r"\(\w+\)|_\*", "", shown)
+
+
+@pytest.mark.parametrize("text", CONSTRAINTS.split())
+def test_constraints_admit_the_same_nodes(slurm, text):
+    nodes = {"n1": {"a", "b"}, "n2": {"b", "c", "d"}}
+    alternatives, _ = parse_constraint(text)
+    for node, features in nodes.items():
+        both = (f"{kind}Features={','.join(features)}" for kind in ("Available", "Active"))
+        slurm("scontrol", "update", f"NodeName={node}", *both, check=True)
+    for node, features in nodes.items():
+        fits = slurm("sbatch", "--test-only", "-w", node, "-C", text, "--wrap=true").returncode == 0
+        assert any(map(features.issuperset, alternatives)) == fits, node
 
 
 @pytest.mark.parametrize("text", ["b04-[09-10]", "n[8-11,003],x", "r[1-2]n[01-02]", "a01,a3,a2"])

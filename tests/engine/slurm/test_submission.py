@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from quarterdeck.engine.api.errors import InvalidError
-from quarterdeck.engine.api.spec import JobSpec, Resources
+from quarterdeck.engine.api.spec import JobSpec, Resources, When
 from quarterdeck.engine.slurm.options import BY_NAME, SLURMS, find_option
 from quarterdeck.engine.slurm.submission import read_submission
 from quarterdeck.wire import codec
@@ -42,6 +42,17 @@ def read(typed="", directives="", cwd="/work", **environ):
         ("--mem=1G --mem-per-cpu=100", {"memory_per_cpu_mib": 100}),
         ("--mem=1G --mem-per-gpu=2G --mem=3G", {"memory_mib": 3072}),
         ("--mem-per-cpu=0", {"memory_mib": 0}),
+        ("--gres=FPGA:u250:2,scratch:1K,mic:0", {"gres": {"fpga:u250": 2, "scratch": 1024}}),
+        ("--gres=gpu:1,fpga", {"gpus_per_node": 1, "gres": {"fpga": 1}}),
+        ("--gres=fpga --gres=gpu:1", {"gpus_per_node": 1}),
+        ("--gpus-per-node=2 --gres=fpga", {"gpus_per_node": 2, "gres": {"fpga": 1}}),
+        ("-L Ansys:4,matlab@flex", {"licenses": {"ansys": 4, "matlab@flex": 1}}),
+        ("-C '[a|b]'", {"features": (("a",), ("b",)), "same_features": True}),
+        ("-C '[a|b]' -C c", {"features": (("c",),)}),
+        ("--switches=2@10", {"switches": 2, "switch_wait_s": 600}),
+        ("--switches=2@10 --switches=1", {"switches": 1}),
+        ("--switches=2@UNLIMITED", {"switches": 2}),
+        ("--switches=2@0", {}),
         ("--exclusive", {"exclusive": True}),
         ("-w n[1-2],n1 -x n3", {"node_list": ("n1", "n2"), "exclude": ("n3",)}),
     ],
@@ -58,6 +69,16 @@ def test_options_become_resources(typed, resources):
         ("-p a,b", "partition", "a,b"),
         ("-p a --partition=", "partition", None),
         ("--comment 'a b'", "comment", "a b"),
+        ("-q high", "qos", "high"),
+        ("--reservation=class", "reservation", "class"),
+        ("--nice", "nice", 100),
+        ("--nice=-5", "nice", -5),
+        ("--time-min=1:00:00", "time_min_s", 3600),
+        ("-b now+90", "begin", When(90, relative=True)),
+        ("--deadline=now+1day", "deadline", When(86400, relative=True)),
+        ("-d 'afterok:1?afterok:2'", "any_dependency", True),
+        ("-d afterok:1 --dependency=", "dependencies", ()),
+        ("--kill-on-invalid-dep=Yes", "kill_on_invalid_dependency", True),
         ("-H", "hold", True),
         ("--no-requeue", "requeue", False),
         ("--no-requeue --requeue", "requeue", True),
@@ -142,6 +163,13 @@ def test_our_options_take_no_abbreviation_from_slurm():
         ("--ntasks-per-gpu=2", "nothing to count from"),
         ("-G1 -n4 --ntasks-per-gpu=2", "no room for 4 tasks"),
         ("--fetch ../x", "outside the job's folder"),
+        ("--gres=fpga:1,fpga:2", "given twice"),
+        ("-L 'a:1|b:1'", "not a licence"),
+        ("-L a:many", "not a usable count"),
+        ("--nice=9999999999", "not a nice value"),
+        ("--switches=0", "from 1"),
+        ("--switches=1@", "not a time"),
+        ("--kill-on-invalid-dep=1", "neither yes nor no"),
         ("--open-mode=x", "append or truncate"),
         ("--exclusive=x", "not a kind"),
         pytest.param("-J " + "x" * 1025, "over 1,024 characters", id="long name"),

@@ -1,0 +1,138 @@
+"""`qdeck reservations`, `reserve` and `unreserve`."""
+
+from __future__ import annotations
+
+import sys
+import time
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
+from typing import TypeVar
+
+from quarterdeck.cli import exits
+from quarterdeck.cli.connection import connect
+from quarterdeck.cli.output import print_json_list, print_outcome, print_table
+from quarterdeck.cli.parser import add_examples, add_json
+from quarterdeck.engine.api.errors import InvalidError
+from quarterdeck.engine.api.requests import ListReservations, Reserve, Unreserve
+from quarterdeck.engine.api.spec import Repeat, ReservationSpec
+from quarterdeck.engine.api.text import duration
+from quarterdeck.engine.api.views import ReservationRow
+from quarterdeck.engine.slurm.hostlist import compress, expand
+from quarterdeck.engine.slurm.moments import parse_moment
+from quarterdeck.engine.slurm.units import parse_time
+
+Value = TypeVar("Value")
+
+_HEADER = ("NAME", "STATE", "START", "DURATION", "REPEAT", "NODES", "FOR", "FROM")
+
+
+def configure_reservations(parser: ArgumentParser) -> None:
+    add_json(parser)
+    add_examples(
+        parser, "", "--json", notes="One that repeats shows the window that is open or comes next."
+    )
+
+
+def run_reservations(args: Namespace) -> int:
+    rows = connect().ask(ListReservations()).rows
+    if args.json:
+        print_json_list(rows)
+    elif not print_table(_HEADER, map(_cells, rows)):
+        print("No reservations. `qdeck reserve` makes one.", file=sys.stderr)
+    return exits.OK
+
+
+def configure_reserve(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("name", metavar="NAME", help="what jobs give as --reservation")
+    add("--nodes", type=_names, required=True, metavar="HOSTS", help="a host list, or all")
+    add(
+        "--start",
+        type=_start,
+        default="now",
+        metavar="WHEN",
+        help="as for --begin; now if left out",
+    )
+    add("--duration", type=_duration, required=True, metavar="TIME", help="as for --time")
+    add("--repeat", type=str.lower, choices=list(map(str, Repeat)), help="at the same time of day")
+    add("--users", type=_names, default=(), metavar="LIST", help="who may use it")
+    add("--accounts", type=_names, default=(), metavar="LIST", help="whose members may use it")
+    add("--maintenance", action="store_true", help="only those who are named may use it")
+    add_json(parser)
+    add_examples(
+        parser,
+        "upgrade --nodes all --start 2027-01-15T08:00 --duration 4h --maintenance",
+        "class --nodes 'cpu[01-04]' --start 14:00 --duration 2h --repeat weekdays --users u01,u02",
+        notes="No other job starts on the nodes unless it will have ended by the start. If no\n"
+        "user or account is named, anyone may submit with --reservation=NAME.",
+    )
+
+
+def run_reserve(args: Namespace) -> int:
+    reservation = ReservationSpec(
+        name=args.name,
+        nodes=() if args.nodes in (("all",), ("ALL",)) else args.nodes,
+        start=args.start,
+        duration_s=args.duration,
+        repeat=args.repeat and Repeat(args.repeat),
+        users=args.users,
+        accounts=args.accounts,
+        maintenance=args.maintenance,
+    )
+    return print_outcome(connect().ask(Reserve(reservation)), args.json)
+
+
+def configure_unreserve(parser: ArgumentParser) -> None:
+    parser.add_argument("names", metavar="NAME", nargs="+", help="one that `qdeck reserve` made")
+    add_json(parser)
+    add_examples(
+        parser, "upgrade", notes="To remove one of the cluster file, edit that and `qdeck reload`."
+    )
+
+
+def run_unreserve(args: Namespace) -> int:
+    return print_outcome(connect().ask(Unreserve(tuple(dict.fromkeys(args.names)))), args.json)
+
+
+def _argument(parse: Callable[[str], Value]) -> Callable[[str], Value]:
+    """So that argparse says which option is at fault."""
+
+    def read(text: str) -> Value:
+        try:
+            return parse(text)
+        except InvalidError as error:
+            raise ArgumentTypeError(str(error)) from None
+
+    return read
+
+
+_start = _argument(parse_moment)
+
+
+@_argument
+def _names(text: str) -> tuple[str, ...]:
+    # An unset shell variable must not come to mean every node, or everyone.
+    if not (names := expand(text)):
+        raise InvalidError("the list is empty")
+    return tuple(dict.fromkeys(names))
+
+
+@_argument
+def _duration(text: str) -> int:
+    if not (seconds := parse_time(text)):
+        raise InvalidError("a reservation must end", "give a time such as 4h, or use `qdeck drain`")
+    return seconds
+
+
+def _cells(row: ReservationRow) -> tuple[str, ...]:
+    allowed = [*row.users, *(f"account {account}" for account in row.accounts)]
+    return (
+        row.name,
+        "active" if row.active else "ended" if row.end <= time.time() else "coming",
+        time.strftime("%a %Y-%m-%d %H:%M", time.localtime(row.start)),
+        duration(row.end - row.start),
+        row.repeat or "once",
+        compress(row.nodes),
+        ", ".join(["maintenance", *allowed] if row.maintenance else allowed) or "anyone",
+        "cluster file" if row.from_file else "qdeck reserve",
+    )
