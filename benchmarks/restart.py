@@ -55,7 +55,7 @@ def build(home: Home, ended: int, pending: int) -> None:
 
     for number in range(ended):
         job = state.jobs[submit(number, Resources())]
-        started = starts.start(state, job, "main", [grant], now, backfilled=False)
+        started = starts.start(state, job, "main", [grant], now, limit_s=job.limit_s)
         recorder.record([started, facts.AttemptEnded(now, started.attempt, TaskState.COMPLETED, 0)])
         if number % 2000 == 0:
             recorder.commit()

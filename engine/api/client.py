@@ -15,7 +15,6 @@ from quarterdeck.wire.codec import WireError
 from quarterdeck.wire.frames import FrameReader, frame
 from quarterdeck.wire.record import Record
 
-_REPLY_TIMEOUT_S = 60.0
 _RESEND_FOR_S = 30.0
 
 
@@ -25,8 +24,8 @@ class EngineStoppedError(UnavailableError):
 
 
 class EngineClient:
-    def __init__(self, home: Home, *, start: bool = True) -> None:
-        self.home = home
+    def __init__(self, home: Home, *, start: bool = True, patience_s: float = 60) -> None:
+        self.home, self._patience_s = home, patience_s
         self._start = start
         self._was_connected = False
         self._closed = False
@@ -73,8 +72,8 @@ class EngineClient:
                 time.sleep(0.02)
             except TimeoutError:
                 raise UnavailableError(
-                    f"the engine gave no answer in {_REPLY_TIMEOUT_S:.0f} s, and may yet act",
-                    f"see {self.home.log_file}",
+                    f"the engine gave no answer in {self._patience_s:.0f} s, and may yet act",
+                    f"if it is stuck, kill it; jobs go on, and its pid is in {self.home.log_file}",
                 ) from None
             except WireError as error:
                 raise UnavailableError(
@@ -90,7 +89,7 @@ class EngineClient:
             connection = self._connect()
         self._busy.add(connection)
         try:
-            connection.settimeout(_patience_s(request))
+            connection.settimeout(self._timeout_s(request))
             connection.sendall(data)
             reader: FrameReader[Record] = FrameReader([request.reply_type(), Failure])
             while received := connection.recv(1 << 20):
@@ -126,8 +125,7 @@ class EngineClient:
         self._was_connected = True
         return connection
 
-
-def _patience_s(request: Request[Reply]) -> float | None:
-    if isinstance(request, Backup | Shutdown):
-        return None
-    return _REPLY_TIMEOUT_S + (request.timeout_s if isinstance(request, Watch) else 0)
+    def _timeout_s(self, request: Request[Reply]) -> float | None:
+        if isinstance(request, Backup) or (isinstance(request, Shutdown) and request.agents):
+            return None
+        return self._patience_s + (request.timeout_s if isinstance(request, Watch) else 0)

@@ -47,6 +47,7 @@ def _add(archive: tarfile.TarFile, folder: str, path: str) -> None:
     try:
         archive.add(source, name, filter=within_limit)
     except OSError as error:
-        raise InvalidError(
-            f"--send {path}: {error.filename or source}: {error.strerror}", "check the path"
-        ) from None
+        where = error.filename or source
+        broken = os.path.islink(where) and not os.path.exists(where)
+        cause = "it is a link to nothing" if broken else error.strerror
+        raise InvalidError(f"--send {path}: {where}: {cause}", "check the path") from None

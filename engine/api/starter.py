@@ -11,10 +11,11 @@ from quarterdeck.engine.api.home import Home
 from quarterdeck.wire import codec
 
 
-def start_engine(home: Home, *, take_over: bool = False) -> None:
+def start_engine(home: Home, *, take_over: bool = False, to_stop: bool = False) -> None:
     """Return once an engine listens or has died, or raise the reason why none can start.
 
     Of several that start at once, all but one find the lock taken and leave quietly.
+    One that is started `to_stop` starts no job, and is there only to take a Shutdown.
     """
     command = [
         sys.executable,
@@ -26,7 +27,7 @@ def start_engine(home: Home, *, take_over: bool = False) -> None:
     ]
     # The daemon forks, and closes its standard output and error once it listens.
     started = subprocess.run(
-        [*command, *(["--take-over"] if take_over else [])],
+        [*command, *["--take-over"] * take_over, *["--to-stop"] * to_stop],
         stdin=subprocess.DEVNULL,
         capture_output=True,
         cwd="/",

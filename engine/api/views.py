@@ -66,6 +66,8 @@ class Summary(Record):
     alerts: tuple[str, ...]
     pace: Pace | None = None
     """Set if, and only if, the cluster is simulated."""
+    store_trouble: bool = False
+    """The store can't be written, so ends go unrecorded. The first alert says why."""
 
 
 class Window(Record):

@@ -5,22 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from msgspec.structs import replace
-
-from quarterdeck.engine.api import requests
+from quarterdeck.engine.api import requests, text
 from quarterdeck.engine.api.errors import InvalidError, NotFoundError, UnavailableError
 from quarterdeck.engine.api.requests import Reply
-from quarterdeck.engine.api.spec import JobSpec
+from quarterdeck.engine.api.spec import JobSpec, ReservationSpec, When
 from quarterdeck.engine.api.views import Outcome, Receipt
 from quarterdeck.engine.control.clock import Clock
 from quarterdeck.engine.control.links import Links
 from quarterdeck.engine.control.recorder import Recorder
 from quarterdeck.engine.control.scheduler import Scheduler
-from quarterdeck.engine.core import admission, commands, outcomes
+from quarterdeck.engine.core import admission, commands, dependencies, editing, outcomes, reserving
 from quarterdeck.engine.core.facts import JobSubmitted
-from quarterdeck.engine.core.jobs import Job
+from quarterdeck.engine.core.jobs import WAITING, Job
+from quarterdeck.engine.core.names import unknown
 from quarterdeck.engine.core.nodes import Node
+from quarterdeck.engine.policy.calendar import windows
 from quarterdeck.engine.policy.feasibility import check_fit
+from quarterdeck.engine.policy.holdings import expected_end
 from quarterdeck.wire import codec
 from quarterdeck.wire.record import Record
 
@@ -50,6 +51,8 @@ class Commands:
             store.keep_reply(key, codec.dumps(reply))
         elif isinstance(command, requests.Cancel):
             reply = _for_each(command.ids, self._stop_unrecorded)
+            if not reply.done:
+                raise UnavailableError(*self._recorder.trouble.args)
         else:
             raise UnavailableError(*self._recorder.trouble.args)
         assert isinstance(reply, command.reply_type())
@@ -57,23 +60,76 @@ class Commands:
 
     def admit(self, spec: JobSpec, user: str) -> tuple[Job, list[str]]:
         """The job that `spec` would make, with warnings, or the reason why it is refused."""
-        state = self._recorder.state
-        job = admission.admit(state, spec, user, self._clock.now())
-        return job, check_fit(state, self._scheduler.layout, job.shape, spec.resources)
+        state, now = self._recorder.state, self._clock.now()
+        job = admission.admit(state, spec, user, now)
+        job.after = dependencies.resolve(state, job, spec, self._recorder.find, now)
+        warnings = check_fit(self._scheduler.survey, job.terms, spec.resources)
+        return job, warnings + admission.idle_options(state, spec)
 
     def _carry_out(self, command: requests.Command[Any], user: str) -> Record:
-        if isinstance(command, requests.Submit):
-            return self._submit(command.spec, user)
-        if isinstance(command, requests.JobCommand):
-            return _for_each(command.ids, lambda name: self._on_job(type(command), name, user))
+        match command:
+            case requests.Submit():
+                return self._submit(command.spec, user)
+            case requests.Edit():
+                return _for_each(command.ids, lambda name: self._edit(command, name, user))
+            case requests.JobCommand():
+                return _for_each(command.ids, lambda name: self._on_job(type(command), name, user))
+            case requests.Reserve():
+                return self._reserve(command.reservation, user)
+            case requests.Unreserve():
+                return _for_each(command.names, lambda name: self._unreserve(name, user))
         assert isinstance(command, requests.NodeCommand)
         return _for_each(command.names, lambda name: self._on_node(command, self._node(name), user))
 
     def _submit(self, spec: JobSpec, user: str) -> Receipt:
         job, warnings = self.admit(spec, user)
-        job = replace(job, spec=self._recorder.store.specs.put(spec))
+        job.spec = self._keep(spec)
         self._recorder.record([JobSubmitted(job.submit_time, job)])
         return Receipt(str(job.id), tuple(warnings))
+
+    def _keep(self, spec: JobSpec) -> str:
+        """Store a spec with its times made absolute, so that a later edit doesn't move them."""
+        now = self._clock.now()
+        begin, deadline = (when and When(when.time(now)) for when in (spec.begin, spec.deadline))
+        return self._recorder.store.specs.put(spec.replace(begin=begin, deadline=deadline))
+
+    def _edit(self, edit: requests.Edit, name: str, user: str) -> str:
+        recorder, now = self._recorder, self._clock.now()
+        state, chosen = recorder.state, recorder.find(name)
+        old = chosen.job
+        spec = editing.changed_spec(state, chosen, recorder.store.specs.get(old.spec), edit)
+        job = editing.edited(state, old, spec, edit, recorder.find, now)
+        if job.terms != old.terms and old.tasks.count(*WAITING):
+            check_fit(self._scheduler.survey, job.terms, spec.resources)
+        facts = editing.edit(state, job, edit, user, now)
+        job.spec = self._keep(spec)
+        recorder.record(facts)
+        return f"changed the {editing.what(edit)} of {chosen.label}"
+
+    def _reserve(self, asked: ReservationSpec, user: str) -> Outcome:
+        state, now = self._recorder.state, self._clock.now()
+        fact = reserving.reserve(state, asked, user, now)
+        self._recorder.record([fact])
+        start, _ = next(windows(fact.reservation, now))
+        nodes = fact.reservation.nodes
+        some = text.plural(len(nodes), "node")
+        done = [f"reserved {some} as {asked.name} from {text.moment(start, now)}"]
+        there = {number for node in nodes for number in state.usage[node].allocations}
+        if overlapping := [
+            state.label_of(number)
+            for number in sorted(there)
+            if (held := state.allocations[number]).limit_s is None
+            or expected_end(held, now) > start
+        ]:
+            done.append(
+                f"{text.listed(overlapping)} may still be running then, and will not be stopped"
+            )
+        return Outcome(tuple(done))
+
+    def _unreserve(self, name: str, user: str) -> str:
+        fact = reserving.unreserve(self._recorder.state, name, user, self._clock.now())
+        self._recorder.record([fact])
+        return f"removed reservation {fact.name}"
 
     def _on_job(self, kind: type[Any], name: str, user: str) -> str:
         decide, done = _JOB_COMMANDS[kind]
@@ -98,7 +154,7 @@ class Commands:
     def _node(self, name: str) -> Node:
         nodes = self._recorder.state.nodes
         if name not in nodes:
-            raise NotFoundError(*admission.unknown("node", name, list(nodes)))
+            raise NotFoundError(*unknown("node", name, list(nodes)))
         return nodes[name]
 
     def _stop_unrecorded(self, name: str) -> str:

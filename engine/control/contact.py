@@ -25,7 +25,8 @@ class Contact(Struct):
     """The agent has been told again all that is unsettled, so news can go straight to it."""
     strays: set[int] = field(default_factory=set)
     """Attempts that the engine has given up, which must end before the node gets new work."""
-    acks: list[int] = field(default_factory=list)
+    acks: dict[int, bool] = field(default_factory=dict)
+    """Attempts to acknowledge after the next commit, and whether their results arrived."""
     fault: str | None = None
     needs_login: bool = False
     inventory: Inventory | None = None

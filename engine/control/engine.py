@@ -6,6 +6,8 @@ time (`tick`), and calls `flush` after any number of those. Nothing leaves befor
 
 from __future__ import annotations
 
+from quarterdeck.engine.api.errors import UnavailableError
+from quarterdeck.engine.api.views import Outcome
 from quarterdeck.engine.control.clock import Clock
 from quarterdeck.engine.control.commands import Commands
 from quarterdeck.engine.control.links import Links
@@ -13,10 +15,12 @@ from quarterdeck.engine.control.overdue import Overdue
 from quarterdeck.engine.control.power import PowerLog
 from quarterdeck.engine.control.recorder import Recorder
 from quarterdeck.engine.control.scheduler import Scheduler
+from quarterdeck.engine.core import reload
 from quarterdeck.engine.core.cluster import Cluster
 from quarterdeck.engine.core.facts import Configured
 from quarterdeck.engine.core.state import State
 from quarterdeck.engine.core.story import Note
+from quarterdeck.engine.store.database import WriteError
 from quarterdeck.engine.store.store import Store
 
 
@@ -39,6 +43,21 @@ class Engine:
     def state(self) -> State:
         return self.recorder.state
 
+    @property
+    def busy(self) -> bool:
+        """Whether it wants another flush though nothing more has come in."""
+        return self.scheduler.due or self.recorder.uncommitted
+
+    def reconfigure(self, cluster: Cluster) -> Outcome:
+        """Like a command, it holds only after the next flush."""
+        if self.recorder.trouble:
+            raise UnavailableError(*self.recorder.trouble.args)
+        changes = reload.changes(self.state, cluster)
+        if changes:
+            self.recorder.record([Configured(self.clock.now(), cluster)])
+            self.links.follow_nodes()
+        return Outcome(tuple(changes) or ("nothing has changed",))
+
     def tick(self) -> None:
         """Call every second or so."""
         recorder, contacts, now = self.recorder, self.links.contacts, self.clock.now()
@@ -49,18 +68,23 @@ class Engine:
             recorder.note(Note(now, "the store could not be written for a while, and now can"))
             self.links.reset()
 
-    def flush(self) -> None:
-        """Schedule, commit, and only then tell the agents. Call again while `scheduler.due`.
+    def flush(self, *, schedule: bool = True) -> None:
+        """Schedule, commit, and only then tell the agents. Call again while `busy`.
 
         If it raises, all that happened since the last flush is undone and no reply may be sent.
         """
-        if self.scheduler.due:
+        if schedule and self.scheduler.due:
             self.scheduler.run()
-        sends = self.recorder.commit()
+        try:
+            sends = self.recorder.commit()
+        except WriteError:
+            self.links.follow_nodes()
+            raise
         if self.recorder.trouble is None:
             self.links.deliver(sends)
 
     def abandon(self) -> None:
         """Go back to the last commit after a bug, which may have left half a change."""
         self.recorder.undo()
+        self.links.follow_nodes()
         self.links.reset()

@@ -5,47 +5,65 @@ from __future__ import annotations
 from quarterdeck.agents.messages import (
     PROTOCOL,
     Ack,
+    Adjust,
     Began,
     Cause,
     Ended,
     Hello,
     Refused,
+    Retire,
     Sample,
     Stop,
     ToEngine,
     Welcome,
 )
 from quarterdeck.engine.api import limits
+from quarterdeck.engine.api.errors import QuarterdeckError
 from quarterdeck.engine.control.clock import Clock
 from quarterdeck.engine.control.contact import Contact, Link
 from quarterdeck.engine.control.launch import launch_message
 from quarterdeck.engine.control.recorder import Recorder
 from quarterdeck.engine.core import outcomes
-from quarterdeck.engine.core.admission import storable
 from quarterdeck.engine.core.allocations import Attempt, Paths
-from quarterdeck.engine.core.apply import SendLaunch, SendStop
+from quarterdeck.engine.core.apply import Send, SendAdjust
 from quarterdeck.engine.core.facts import AttemptBegan, AttemptEnded, Fact, NodeDrained, NodeFound
 from quarterdeck.engine.core.jobs import TaskState
+from quarterdeck.engine.core.names import storable
 from quarterdeck.engine.core.nodes import Hardware
 from quarterdeck.engine.core.story import Note
+from quarterdeck.wire.codec import WireError
 
 
 class Links:
     def __init__(self, recorder: Recorder, clock: Clock) -> None:
         self._recorder, self._clock = recorder, clock
-        self.contacts = {name: Contact(clock.steady_s()) for name in recorder.state.nodes}
+        self.contacts: dict[str, Contact] = {}
         self._owed: set[str] = set()
         """Nodes to which something is to be said after the next commit."""
+        self.follow_nodes()
+
+    def follow_nodes(self) -> None:
+        """Call when nodes may have joined the cluster or left it."""
+        nodes, contacts = self._recorder.state.nodes, self.contacts
+        for name in nodes:
+            contacts.setdefault(name, Contact(self._clock.steady_s()))
+        for contact in [contacts.pop(name) for name in list(contacts) if name not in nodes]:
+            if contact.link is not None and contact.in_reach:
+                contact.link.send(Retire())
+            self._drop(contact)
 
     def opened(self, node: str, link: Link) -> None:
+        if node not in self.contacts:
+            link.close()
+            return
         self._drop(self.contacts[node])
         self.contacts[node].link = link
         link.send(Hello(PROTOCOL, self._recorder.store.epoch))
 
     def failed(self, node: str, link: Link | None, fault: str, needs_login: bool = False) -> None:
         """A link has ended or, if it is None, none could be opened."""
-        contact = self.contacts[node]
-        if link is not contact.link:
+        contact = self.contacts.get(node)
+        if contact is None or link is not contact.link:
             return
         fault = storable(fault)
         if contact.fault is None:
@@ -55,8 +73,8 @@ class Links:
         self._recorder.version += 1
 
     def receive(self, node: str, link: Link, message: ToEngine) -> None:
-        contact = self.contacts[node]
-        if link is not contact.link:
+        contact = self.contacts.get(node)
+        if contact is None or link is not contact.link:
             return
         if isinstance(message, Refused):
             self.failed(node, link, message.reason)
@@ -64,6 +82,7 @@ class Links:
             if isinstance(message, Welcome):
                 self._welcome(node, contact, message)
         elif isinstance(message, Sample):
+            self._recorder.version += contact.sample is None  # It follows all that was owed.
             contact.sample = message
         elif self._recorder.trouble is None:  # Otherwise the agent keeps it, and says it again.
             if isinstance(message, Began):
@@ -77,19 +96,19 @@ class Links:
             self._drop(contact)
         self._owed.clear()
 
-    def deliver(self, sends: list[SendLaunch | SendStop]) -> None:
+    def deliver(self, sends: list[Send]) -> None:
         """Say what a commit has made safe to say."""
         for send in sends:
-            contact = self.contacts[send.attempt.node]
-            if contact.synced and send.attempt.id in self._recorder.state.attempts:
-                self._instruct(contact, send.attempt)
+            attempt = send.attempt
+            if attempt.id in self._recorder.state.attempts and self.contacts[attempt.node].synced:
+                self._instruct(attempt, launched=isinstance(send, SendAdjust))
         owed, self._owed = sorted(self._owed), set()
         for node in owed:
-            contact = self.contacts[node]
-            if contact.link is None or contact.held is None:
+            contact = self.contacts.get(node)
+            if contact is None or contact.link is None or contact.held is None:
                 continue
             while contact.acks:
-                contact.link.send(Ack(contact.acks.pop()))
+                contact.link.send(Ack(*contact.acks.popitem()))
             if not contact.synced:
                 self._sync(node, contact, contact.link, contact.held)
 
@@ -112,37 +131,60 @@ class Links:
             link.close()
 
     def _welcome(self, node: str, contact: Contact, welcome: Welcome) -> None:
-        recorder, now, found = self._recorder, self._clock.now(), welcome.inventory
+        recorder, now, has = self._recorder, self._clock.now(), welcome.inventory
+        models = tuple(storable(gpu.model) for gpu in has.gpus)
+        hardware = Hardware(
+            has.cpus, has.memory_mib, models, tuple(gpu.uuid or "" for gpu in has.gpus)
+        )
+        found = NodeFound(
+            now, node, hardware, welcome.boot_id, welcome.ledger_id, storable(has.hostname)
+        )
+        if fault := outcomes.impostor(recorder.state, found):
+            self.failed(node, contact.link, fault)
+            return
         if contact.fault is not None:
             recorder.note(Note(now, "back in reach", node=node))
-        contact.held, contact.inventory = set(welcome.held), found
+        contact.held, contact.inventory = set(welcome.held), has
         contact.fault, contact.needs_login, contact.since_s = None, False, self._clock.steady_s()
         contact.strays = contact.held - recorder.state.attempts.keys()
         recorder.version += 1
         if recorder.trouble is None:
-            models = tuple(storable(gpu.model) for gpu in found.gpus)
-            hardware = Hardware(found.cpus, found.memory_mib, models)
-            fact = NodeFound(now, node, hardware, welcome.boot_id, welcome.ledger_id)
-            recorder.record(outcomes.node_returned(recorder.state, fact, contact.held))
+            recorder.record(outcomes.node_returned(recorder.state, found, contact.held))
             self._owed.add(node)
 
     def _sync(self, node: str, contact: Contact, link: Link, held: set[int]) -> None:
         for stray in sorted(contact.strays):
             link.send(Stop(stray))
         for attempt in self._recorder.state.attempts_using(node):
-            if attempt.node == node and (attempt.stop or attempt.id not in held):
-                self._instruct(contact, attempt)
+            if attempt.node == node:
+                self._instruct(attempt, launched=attempt.id in held)
         contact.synced = True
         self._recorder.version += 1
 
-    def _instruct(self, contact: Contact, attempt: Attempt) -> None:
-        assert contact.link is not None
-        state = self._recorder.state
+    def _instruct(self, attempt: Attempt, *, launched: bool) -> None:
+        """Tell the node how the attempt is to be."""
+        link, state = self.contacts[attempt.node].link, self._recorder.state
+        assert link is not None
         if attempt.stop:
-            contact.link.send(Stop(attempt.id))
-        else:
-            spec = self._recorder.store.specs.get(state.jobs[attempt.job].spec)
-            contact.link.send(launch_message(state, attempt, spec))
+            link.send(Stop(attempt.id, attempt.grace_s))
+            return
+        if not launched:
+            self._launch(link, attempt)
+        if attempt.adjustments and (held := state.allocations.get(attempt.allocation)):
+            link.send(
+                Adjust(attempt.id, attempt.adjustments, held.limit_s, held.suspended_at is not None)
+            )
+
+    def _launch(self, link: Link, attempt: Attempt) -> None:
+        recorder = self._recorder
+        try:
+            spec = recorder.store.specs.get(recorder.state.jobs[attempt.job].spec)
+            link.send(launch_message(recorder.state, attempt, spec))
+        except (QuarterdeckError, WireError) as error:  # It would fail on every later link too.
+            why = storable(f"it can't be sent to its node: {error}")
+            recorder.record(
+                [AttemptEnded(self._clock.now(), attempt.id, TaskState.FAILED, None, why)]
+            )
 
     def _attempt_on(self, node: str, number: int) -> Attempt | None:
         attempt = self._recorder.state.attempts.get(number)
@@ -160,7 +202,8 @@ class Links:
         elif ended.attempt in contact.strays:
             contact.strays.remove(ended.attempt)
             self._recorder.version += 1
-        contact.acks.append(ended.attempt)
+        delivered = attempt is not None and ended.result_bytes > 0
+        contact.acks[ended.attempt] = delivered or contact.acks.get(ended.attempt, False)
         self._owed.add(node)
 
     def _outcome(self, attempt: Attempt, ended: Ended) -> list[Fact]:
@@ -176,6 +219,10 @@ class Links:
             case Cause.STOPPED if attempt.stop is None:  # See `stop_unrecorded`.
                 return [AttemptEnded(time, attempt.id, TaskState.CANCELLED, code, message)]
         facts: list[Fact] = [outcomes.interrupted(state, attempt, code, message, time)]
-        if ended.cause is Cause.BAD_NODE and state.nodes[attempt.node].drain is None:
-            facts.append(NodeDrained(now, attempt.node, f"can't start jobs: {message}", "engine"))
+        # A task that has failed elsewhere too may itself be the cause, and must not drain them all.
+        to_blame = ended.cause is Cause.BAD_NODE and not outcomes.losses(state, attempt)
+        if to_blame and state.nodes[attempt.node].drain is None:
+            facts.append(
+                NodeDrained(now, attempt.node, f"can't start jobs: {message}", "the engine")
+            )
         return facts

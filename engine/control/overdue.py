@@ -2,7 +2,7 @@
 
 The node's keeper ends a job at its limit, so once that has passed the job can't be running. It
 may well have completed, though, and giving it up would run it again. So the engine waits longer,
-and only while it reaches some other node, since otherwise it may itself be the one cut off.
+and only while it reaches another remote node, since otherwise it may itself be the one cut off.
 """
 
 from __future__ import annotations
@@ -26,17 +26,17 @@ class Overdue:
         self._begun_by_s = {
             attempt.id: self._begun_by_s.get(attempt.id, steady_s)
             for attempt in state.attempts.values()
-            if attempt.paths
+            if attempt.paths and not attempt.adjustments  # The node may not have heard of those.
         }
         long_ago_s = steady_s - PATIENCE_S
-        settled = [contact for contact in contacts.values() if contact.since_s <= long_ago_s]
-        if len({contact.in_reach for contact in settled}) < 2:
+        witnesses = (contact for name, contact in contacts.items() if state.nodes[name].config.host)
+        if not any(each.in_reach and each.since_s <= long_ago_s for each in witnesses):
             return []
         facts: list[Fact] = []
         for number, begun_by_s in self._begun_by_s.items():
             attempt = state.attempts[number]
             contact, limit_s = contacts[attempt.node], state.allocations[attempt.allocation].limit_s
-            if limit_s is None or contact.in_reach:
+            if limit_s is None or contact.in_reach or contact.needs_login:
                 continue
             if max(contact.since_s, begun_by_s + limit_s + state.cluster.kill_wait_s) <= long_ago_s:
                 proof = f"{attempt.node} was out of reach until long after the time limit"

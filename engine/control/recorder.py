@@ -8,8 +8,7 @@ from quarterdeck.engine.api.errors import NotFoundError
 from quarterdeck.engine.core.apply import (
     ArchiveAttempt,
     ArchiveJob,
-    SendLaunch,
-    SendStop,
+    Send,
     UnarchiveJob,
     apply,
 )
@@ -31,7 +30,11 @@ class Recorder:
         self.trouble: WriteError | None = None
         """Set while the store can't be written. Nothing may be recorded then."""
         self._facts: list[Fact] = []
-        self._sends: list[SendLaunch | SendStop] = []
+        self._sends: list[Send] = []
+
+    @property
+    def uncommitted(self) -> bool:
+        return bool(self._facts)
 
     def record(self, facts: Iterable[Fact]) -> None:
         history = self.store.history
@@ -56,7 +59,7 @@ class Recorder:
         if self.trouble is None:
             self.store.history.add_note(note)
 
-    def commit(self) -> list[SendLaunch | SendStop]:
+    def commit(self) -> list[Send]:
         """Store what was recorded, and return what may now be sent. On failure, undo it all."""
         if self._facts:
             self.store.journal.append(self._facts, self.state)

@@ -4,52 +4,66 @@ from __future__ import annotations
 
 import re
 
-from quarterdeck.engine.api import limits, text
+from quarterdeck.engine.api import limits
 from quarterdeck.engine.api.errors import InvalidError, UnavailableError
-from quarterdeck.engine.api.spec import UNLIMITED, ArraySpec, JobSpec, Resources
-from quarterdeck.engine.core.cluster import Partition
+from quarterdeck.engine.api.spec import ArraySpec, JobSpec, Resources
+from quarterdeck.engine.core.entitlement import check_submitted, check_timing, terms_of
 from quarterdeck.engine.core.jobs import Array, Job
-from quarterdeck.engine.core.shape import shape_of
+from quarterdeck.engine.core.names import storable, unknown
 from quarterdeck.engine.core.state import State
 
 PARCEL_NAME = re.compile(r"([0-9a-f]{64})-([0-9]{1,12})")
 """The SHA-256 and the size of what a job sends."""
-_MAY_BE_ZERO = ("memory_mib", "memory_per_cpu_mib", "memory_per_gpu_mib", "gpus", "gpus_per_node")
+_MAY_BE_ZERO = (
+    "memory_mib",
+    "memory_per_cpu_mib",
+    "memory_per_gpu_mib",
+    "gpus",
+    "gpus_per_node",
+    "switch_wait_s",
+)
 
 
 def admit(state: State, spec: JobSpec, user: str, now: int) -> Job:
-    """The job that `spec` would become, still without the digest of its spec."""
+    """The job that `spec` would become, still without its dependencies and its spec's digest."""
+    job = draft(state, spec, user, now)
+    tasks = len(job.array) if job.array else 1
+    check_room(state, tasks)
+    check_timing(state, job, now)
+    check_submitted(state, job.terms, tasks)
+    return job
+
+
+def draft(state: State, spec: JobSpec, user: str, now: int) -> Job:
+    """`admit`, without the checks that apply only to a job which joins the queue now."""
     _check_sizes(spec)
     _check_paths(spec)
-    _check_resources(state, spec.resources)
-    array = _array(spec.array) if spec.array else None
-    _check_room(state, len(array) if array else 1)
-    partitions, limit_s = _partitions_and_limit(state, spec)
+    _check_numbers(spec, now)
+    _check_nodes(state, spec.resources)
     return Job(
         id=state.next_job,
-        user=user,
         name=storable(spec.name),
         spec="",
         submit_time=now,
-        shape=shape_of(spec.resources, partitions),
-        limit_s=limit_s,
-        array=array,
+        terms=terms_of(state, spec, user, now),
+        eligible_time=max(now, spec.begin.time(now)) if spec.begin else now,
+        array=_array(spec.array) if spec.array else None,
         requeue=spec.requeue,
         parcel=spec.parcel,
         hold=f"held at submission by {user}" if spec.hold else None,
     )
 
 
-def storable(words: str) -> str:
-    """Replace the undecodable bytes that a command line or a node's message may hold."""
-    return words.encode(errors="replace").decode()
-
-
-def unknown(kind: str, name: str, known: list[str]) -> tuple[str, str]:
-    """The cause and the remedy for a name that the cluster doesn't have."""
-    guess = text.nearest(name, known)
-    remedy = f"did you mean {guess}?" if guess else f"there is {text.listed(known, 8) or 'none'}"
-    return f"there is no {kind} {name!r}", remedy
+def idle_options(state: State, spec: JobSpec) -> list[str]:
+    """A warning for each option that has nothing to act on in this cluster."""
+    cluster = state.cluster
+    idle = {
+        "--qos": spec.qos and not cluster.qos,
+        "--switches": spec.resources.switches and not cluster.switches,
+    }
+    return [
+        f"{option} is ignored, since this cluster declares none" for option in idle if idle[option]
+    ]
 
 
 def _check_sizes(spec: JobSpec) -> None:
@@ -60,6 +74,7 @@ def _check_sizes(spec: JobSpec) -> None:
         ("environment", sum(map(len, words)), limits.ENVIRONMENT_BYTES, "use --export=NONE"),
         ("name", len(spec.name), limits.TEXT_CHARS, "shorten it"),
         ("comment", len(spec.comment), limits.TEXT_CHARS, "shorten it"),
+        ("account", len(spec.account or ""), limits.TEXT_CHARS, "shorten it"),
     ):
         if size > most:
             raise InvalidError(f"the job's {what} has {size:,} bytes, over {most:,}", remedy)
@@ -82,20 +97,39 @@ def _check_paths(spec: JobSpec) -> None:
         raise InvalidError("the job names files that were not uploaded", "leave `parcel` unset")
 
 
-def _check_resources(state: State, asked: Resources) -> None:
-    for name, count in vars(asked).items():
-        if type(count) is int and not (name not in _MAY_BE_ZERO) <= count <= limits.RESOURCE_COUNT:
+def _check_numbers(spec: JobSpec, now: int) -> None:
+    asked, latest = spec.resources, now + limits.TIME_LIMIT_S
+    ranges = [
+        *(
+            (name, n, name not in _MAY_BE_ZERO, limits.RESOURCE_COUNT)
+            for name, n in vars(asked).items()
+        ),
+        *(
+            (name, n, 0, 1 << 56)
+            for name, n in {**(asked.gres or {}), **(asked.licenses or {})}.items()
+        ),
+        ("the number of feature alternatives", len(asked.features), 0, limits.FEATURE_ALTERNATIVES),
+        ("the number of paths to fetch", len(spec.fetch), 0, limits.FETCH_PATHS),
+        ("the time limit", spec.time_limit_s, 0, limits.TIME_LIMIT_S),
+        ("--time-min", spec.time_min_s, 0, limits.TIME_LIMIT_S),
+        ("--nice", spec.nice, -limits.NICE, limits.NICE),
+        ("--begin", spec.begin and spec.begin.time(now), 0, latest),
+        ("--deadline", spec.deadline and spec.deadline.time(now), 0, latest),
+    ]
+    for name, value, least, most in ranges:
+        if type(value) is int and not least <= value <= most:
             raise InvalidError(
-                f"{count:,} is out of range for {name.replace('_', ' ')}", "ask for a real amount"
+                f"{value:,} is out of range for {name.replace('_', ' ')}",
+                f"give {least:,} to {most:,}",
             )
+
+
+def _check_nodes(state: State, asked: Resources) -> None:
     for name in (*asked.node_list, *asked.exclude):
         if name not in state.nodes:
             raise InvalidError(*unknown("node", name, list(state.nodes)))
-    if asked.node_list and (asked.nodes or 0) > len(asked.node_list):
-        raise InvalidError(
-            f"--nodes={asked.nodes} is more than --nodelist names",
-            "name them all, or use --exclude",
-        )
+    if both := set(asked.node_list) & set(asked.exclude):
+        raise InvalidError(f"{min(both)} is in both --nodelist and --exclude", "drop one")
 
 
 def _array(spec: ArraySpec) -> Array:
@@ -119,42 +153,9 @@ def _array(spec: ArraySpec) -> Array:
     return array
 
 
-def _check_room(state: State, tasks: int) -> None:
+def check_room(state: State, tasks: int) -> None:
     if len(state.jobs) >= limits.QUEUED_JOBS or state.task_total + tasks > limits.QUEUED_TASKS:
         raise UnavailableError(
             f"the queue is full: {limits.QUEUED_JOBS:,} jobs or {limits.QUEUED_TASKS:,} tasks",
             "wait for some to end, or cancel some",
         )
-
-
-def _partitions_and_limit(state: State, spec: JobSpec) -> tuple[tuple[str, ...], int | None]:
-    """The partitions asked for that allow the job's time limit, and that limit."""
-    asked = _partitions(state, spec.partition)
-    limit_s = spec.time_limit_s
-    if limit_s is None:
-        limit_s = asked[0].default_time_s or asked[0].max_time_s or UNLIMITED
-    if not 0 <= limit_s <= limits.TIME_LIMIT_S:
-        raise InvalidError("the time limit is over ten years", "use --time=UNLIMITED")
-    allowing = [
-        partition.name
-        for partition in asked
-        if partition.max_time_s is None or UNLIMITED != limit_s <= partition.max_time_s
-    ]
-    if not allowing:
-        longest = max(asked, key=lambda partition: partition.max_time_s or 0)
-        most = text.duration(longest.max_time_s or 0)
-        raise InvalidError(
-            f"partition {longest.name} allows a time limit of at most {most}",
-            f"ask for --time={most} or less, or for another partition",
-        )
-    return tuple(allowing), limit_s or None
-
-
-def _partitions(state: State, names: str | None) -> list[Partition]:
-    if not names:
-        return [state.cluster.partitions[0]]
-    known = {partition.name.lower(): partition for partition in state.cluster.partitions}
-    for name in names.split(","):
-        if name.lower() not in known:
-            raise InvalidError(*unknown("partition", name, [each.name for each in known.values()]))
-    return [known[name] for name in dict.fromkeys(names.lower().split(","))]

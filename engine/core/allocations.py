@@ -7,6 +7,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from quarterdeck.engine.core.jobs import TaskState
+from quarterdeck.engine.core.terms import Owner
 
 
 class Share(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -17,16 +18,32 @@ class Share(Struct, frozen=True, omit_defaults=True, gc=False):
     cpus: int
     memory_mib: int = 0
     gpus: tuple[int, ...] = ()
+    gres: tuple[tuple[str, int], ...] = ()
 
 
 class Allocation(Struct, frozen=True, omit_defaults=True, gc=False):
     id: int
     job: int
+    owner: Owner
     partition: str
     shares: tuple[Share, ...]
     start_time: int
     limit_s: int | None = None
     backfilled: bool = False
+    licenses: tuple[tuple[str, int], ...] = ()
+    billing: int = 0
+    """What each of its seconds adds to its owner's usage, in thousandths."""
+    suspended_at: int | None = None
+    """While it is suspended, its CPUs are free for others. It keeps all else."""
+    suspended_s: int = 0
+    """Before that."""
+    ends_by: int | None = None
+    """Set once it has been told to stop."""
+
+    def run_s(self, now: int) -> int:
+        """The time that counts against its limit."""
+        until = now if self.suspended_at is None else self.suspended_at
+        return max(0, until - self.start_time - self.suspended_s)
 
     @property
     def nodes(self) -> tuple[str, ...]:
@@ -39,6 +56,8 @@ class Intent(StrEnum):
     CANCEL = "cancel"
     REQUEUE = "requeue"
     NODE_FAIL = "node_fail"
+    PREEMPT = "preempt"
+    PREEMPT_AND_REQUEUE = "preempt_and_requeue"
 
 
 class Paths(Struct, frozen=True, gc=False):
@@ -59,6 +78,9 @@ class Attempt(Struct, omit_defaults=True, gc=False):
     """Known once the node has said that it began."""
     stop: Intent | None = None
     stop_reason: str = ""
+    grace_s: int | None = None
+    adjustments: int = 0
+    """How often its limit or suspension has changed."""
 
 
 class PastAttempt(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -70,3 +92,4 @@ class PastAttempt(Struct, frozen=True, omit_defaults=True, gc=False):
     end_time: int
     exit_code: int | None = None
     message: str = ""
+    requeued: bool = False

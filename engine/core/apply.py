@@ -9,10 +9,12 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from quarterdeck.engine.core import facts
-from quarterdeck.engine.core.allocations import Attempt, PastAttempt
+from quarterdeck.engine.core import dependencies, facts
+from quarterdeck.engine.core.allocations import Allocation, Attempt, PastAttempt
 from quarterdeck.engine.core.jobs import ENDED, Job, Span, Tasks, TaskState
 from quarterdeck.engine.core.nodes import Node
+from quarterdeck.engine.core.past import RUNS_KEPT, PastRun
+from quarterdeck.engine.core.rules import Rules
 from quarterdeck.engine.core.state import State
 
 
@@ -21,6 +23,10 @@ class SendLaunch(Struct):
 
 
 class SendStop(Struct):
+    attempt: Attempt
+
+
+class SendAdjust(Struct):
     attempt: Attempt
 
 
@@ -36,7 +42,11 @@ class UnarchiveJob(Struct):
     job: Job
 
 
-Effect = SendLaunch | SendStop | ArchiveAttempt | ArchiveJob | UnarchiveJob
+Send = SendLaunch | SendStop | SendAdjust
+Effect = Send | ArchiveAttempt | ArchiveJob | UnarchiveJob
+
+_INSTRUCTIVE = (TaskState.COMPLETED, TaskState.FAILED, TaskState.TIMEOUT)
+"""The ends that say how long a job really runs."""
 
 
 def apply(state: State, fact: facts.Fact) -> list[Effect]:
@@ -52,7 +62,7 @@ def _configured(state: State, fact: facts.Configured) -> None:
     for name, node in before.items():
         if state.usage[name].allocations:
             state.nodes[name] = replace(node, retired=True)
-    state.cluster, state.layout = fact.cluster, object()
+    state.cluster, state.rules, state.layout = fact.cluster, Rules(fact.cluster), object()
 
 
 def _restored(state: State, fact: facts.Restored) -> None:
@@ -65,7 +75,7 @@ def _restored(state: State, fact: facts.Restored) -> None:
 def _node_found(state: State, fact: facts.NodeFound) -> None:
     node = state.nodes[fact.node]
     node.found, node.boot_id, node.ledger_id = fact.hardware, fact.boot_id, fact.ledger_id
-    state.layout = object()
+    node.hostname, state.layout = fact.hostname, object()
 
 
 def _node_drained(state: State, fact: facts.NodeDrained) -> None:
@@ -76,52 +86,85 @@ def _node_resumed(state: State, fact: facts.NodeResumed) -> None:
     state.nodes[fact.node].drain = None
 
 
+def _reserved(state: State, fact: facts.Reserved) -> None:
+    made = state.made_reservations
+    for name, each in list(made.items()):
+        if each.repeat is None and each.start + each.duration_s < fact.time:
+            del made[name]
+    made[fact.reservation.name], state.layout = fact.reservation, object()
+
+
+def _unreserved(state: State, fact: facts.Unreserved) -> None:
+    del state.made_reservations[fact.name]
+    state.layout = object()
+
+
 def _job_submitted(state: State, fact: facts.JobSubmitted) -> None:
     job = replace(fact.job, tasks=Tasks.pending(len(fact.job.array) if fact.job.array else 1))
+    if job.after:
+        _block(job, fact.time)
     state.next_job = job.last_id + 1
     _enter(state, job)
 
 
+def _job_edited(state: State, fact: facts.JobEdited) -> None:
+    old = state.jobs[fact.job.id]
+    state.unindex(old)
+    job = replace(fact.job, tasks=old.tasks)
+    if fact.new_dependencies:
+        _block(job, fact.time)
+    else:
+        job.after = old.after
+    _enter(state, job)
+
+
 def _job_revived(state: State, fact: facts.JobRevived) -> list[Effect]:
-    job = replace(fact.job, tasks=deepcopy(fact.job.tasks), end_time=None, hold=None)
+    job = replace(fact.job, tasks=deepcopy(fact.job.tasks), end_time=None, hold=None, after=None)
+    job.eligible_time = fact.time
     _move(job, fact.spans, facts.Move.REQUEUE)
     _enter(state, job)
+    dependencies.hear(state, job, (), fact.time)
     return [UnarchiveJob(job)]
 
 
 def _job_held(state: State, fact: facts.JobHeld) -> None:
     job = state.jobs[fact.job]
+    state.delist(job)
     job.hold = fact.reason
-    state.update_line(job)
 
 
 def _job_released(state: State, fact: facts.JobReleased) -> None:
     job = state.jobs[fact.job]
-    job.hold = None
+    state.delist(job)
+    if job.hold:  # Or a job could be parked to gain age.
+        job.hold, job.eligible_time = None, max(job.eligible_time, fact.time)
     _move(job, job.whole, facts.Move.RELEASE)
-    state.update_line(job)
+    state.enlist(job)
 
 
 def _tasks_moved(state: State, fact: facts.TasksMoved) -> list[Effect]:
     job = state.jobs[fact.job]
+    state.unindex(job)
     _move(job, fact.spans, fact.move)
-    return _settle(state, job, fact.time)
+    state.index(job)
+    return _settle(state, job, (), fact.time)
 
 
 def _attempt_started(state: State, fact: facts.AttemptStarted) -> list[Effect]:
     allocation, position = fact.allocation, fact.position
     job = state.jobs[allocation.job]
-    restarts = job.tasks.attempts.get(position, 0)
-    attempt = Attempt(fact.attempt, job.id, position, allocation.id, allocation.nodes[0], restarts)
-    job.tasks[position] = TaskState.RUNNING
+    state.delist(job)
+    restarts = job.tasks.start(position)
+    state.enlist(job)
     if job.start_time is None:
         job.start_time = fact.time
+    node = allocation.shares[0].node
+    attempt = Attempt(fact.attempt, job.id, position, allocation.id, node, restarts)
     state.next_attempt = attempt.id + 1
-    state.allocations[allocation.id] = allocation
     state.attempts[attempt.id] = attempt
     state.running.setdefault(job.id, {})[position] = attempt
-    state.occupy(allocation)
-    state.update_line(job)
+    _hold(state, allocation, fact.time)
+    dependencies.hear(state, job, (), fact.time)
     return [SendLaunch(attempt)]
 
 
@@ -131,26 +174,41 @@ def _attempt_began(state: State, fact: facts.AttemptBegan) -> None:
 
 def _stop_ordered(state: State, fact: facts.StopOrdered) -> list[Effect]:
     attempt = state.attempts[fact.attempt]
-    attempt.stop, attempt.stop_reason = fact.intent, fact.reason
+    attempt.stop, attempt.stop_reason, attempt.grace_s = fact.intent, fact.reason, fact.grace_s
+    grace_s = state.cluster.kill_wait_s if fact.grace_s is None else fact.grace_s
+    allocation = state.allocations[attempt.allocation]
+    ends_by = min(fact.time + grace_s, allocation.ends_by or fact.time + grace_s)
+    state.allocations[allocation.id] = replace(allocation, ends_by=ends_by)
     return [SendStop(attempt)]
+
+
+def _attempt_adjusted(state: State, fact: facts.AttemptAdjusted) -> list[Effect]:
+    attempt = state.attempts[fact.attempt]
+    attempt.adjustments += 1
+    old = _let_go(state, attempt.allocation, fact.time)
+    new = replace(
+        old,
+        limit_s=fact.limit_s,
+        suspended_at=fact.time if fact.suspended else None,
+        suspended_s=max(0, fact.time - old.start_time - old.run_s(fact.time)),
+    )
+    _hold(state, new, fact.time)
+    return [SendAdjust(attempt)]
 
 
 def _attempt_ended(state: State, fact: facts.AttemptEnded) -> list[Effect]:
     attempt = state.attempts.pop(fact.attempt)
-    allocation = state.allocations.pop(attempt.allocation)
+    allocation = _let_go(state, attempt.allocation, fact.time)
     job, position = state.jobs[attempt.job], attempt.position
-    state.vacate(allocation)
     del state.running[job.id][position]
     if not state.running[job.id]:
         del state.running[job.id]
-    if fact.requeue:
-        job.tasks[position] = TaskState.PENDING
-        job.tasks.attempts[position] = attempt.restarts + 1
-        _forget_start(job)
-    else:
-        job.tasks[position] = fact.state
-        if fact.exit_code is not None:
-            job.exit_code = max(fact.exit_code, job.exit_code or 0)
+    state.delist(job)
+    _record_outcome(job, position, fact)
+    state.enlist(job)
+    if fact.state in _INSTRUCTIVE:
+        run = PastRun(job.terms.cpus, job.limit_s, allocation.run_s(fact.time), fact.time)
+        state.runs[job.user] = (*state.runs.get(job.user, ())[1 - RUNS_KEPT :], run)
     past = PastAttempt(
         attempt,
         allocation,
@@ -160,24 +218,59 @@ def _attempt_ended(state: State, fact: facts.AttemptEnded) -> list[Effect]:
         end_time=fact.time,
         exit_code=fact.exit_code,
         message=fact.message,
+        requeued=fact.requeue,
     )
-    return [ArchiveAttempt(past), *_settle(state, job, fact.time)]
+    return [ArchiveAttempt(past), *_settle(state, job, ((position, position + 1),), fact.time)]
+
+
+def _record_outcome(job: Job, position: int, fact: facts.AttemptEnded) -> None:
+    tasks = job.tasks
+    tasks[position] = TaskState.PENDING if fact.requeue else fact.state
+    if fact.requeue:
+        _forget_start(job)
+        if fact.state is TaskState.NODE_FAIL:
+            tasks.losses = tasks.losses or {}
+            tasks.losses[position] = tasks.losses.get(position, 0) + 1
+    elif fact.exit_code is not None:
+        job.exit_code = max(fact.exit_code, job.exit_code or 0)
+
+
+def _hold(state: State, allocation: Allocation, time: int) -> None:
+    state.allocations[allocation.id] = allocation
+    state.occupy(allocation)
+    _bill(state, allocation, 1, time)
+
+
+def _let_go(state: State, number: int, time: int) -> Allocation:
+    allocation = state.allocations.pop(number)
+    state.vacate(allocation)
+    _bill(state, allocation, -1, time)
+    return allocation
+
+
+def _bill(state: State, allocation: Allocation, sign: int, time: int) -> None:
+    if allocation.suspended_at is None:
+        half_life_s = state.cluster.priority.half_life_s
+        state.meter(allocation.owner).change(sign * allocation.billing, time, half_life_s)
 
 
 def _enter(state: State, job: Job) -> None:
     state.jobs[job.id] = job
-    state.task_total += len(job.tasks)
-    state.update_line(job)
+    state.meter(job.terms.owner)  # So that the owner has a place in the fair-share tree.
+    state.index(job)
+
+
+def _block(job: Job, time: int) -> None:
+    job.after = deepcopy(job.after)  # The fact's own must reach the journal unchanged.
+    job.tasks.move(job.whole[0], (TaskState.PENDING,), TaskState.BLOCKED)
+    dependencies.unblock(job, time)
 
 
 def _move(job: Job, spans: tuple[Span, ...], move: facts.Move) -> None:
-    tasks = job.tasks
     for span in spans:
-        if move is facts.Move.REQUEUE:
-            for position in (each for ended in ENDED for each in tasks.positions(ended, span)):
-                tasks.attempts[position] = tasks.attempts.get(position, 0) + 1
-        tasks.move(span, *facts.MOVES[move])
+        job.tasks.move(span, *facts.MOVES[move])
     if move is facts.Move.REQUEUE:
+        job.tasks.losses = None
         _forget_start(job)
 
 
@@ -190,14 +283,14 @@ def _forget_start(job: Job) -> None:
         job.exit_code = 0 if counts[TaskState.COMPLETED] else None
 
 
-def _settle(state: State, job: Job, time: int) -> list[Effect]:
-    """Put the job in its line after a change, or let it leave memory if its last task has ended."""
-    state.update_line(job)
+def _settle(state: State, job: Job, finished: tuple[Span, ...], time: int) -> list[Effect]:
+    """Pass a change on to the job's dependents, and let it leave memory if it has ended."""
+    dependencies.hear(state, job, finished, time)
     job.end_time = max(time, job.end_time or 0)
     if job.active:
         return []
+    state.unindex(job)
     del state.jobs[job.id]
-    state.task_total -= len(job.tasks)
     return [ArchiveJob(job)]
 
 
@@ -208,6 +301,10 @@ _APPLY: dict[type, Callable[[State, Any], list[Effect] | None]] = {
     facts.NodeDrained: _node_drained,
     facts.NodeResumed: _node_resumed,
     facts.JobSubmitted: _job_submitted,
+    facts.Reserved: _reserved,
+    facts.Unreserved: _unreserved,
+    facts.JobEdited: _job_edited,
+    facts.AttemptAdjusted: _attempt_adjusted,
     facts.JobRevived: _job_revived,
     facts.JobHeld: _job_held,
     facts.JobReleased: _job_released,

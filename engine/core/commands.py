@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from quarterdeck.engine.api import limits
 from quarterdeck.engine.api.errors import InvalidError
-from quarterdeck.engine.core.admission import storable
+from quarterdeck.engine.core.admission import check_room
 from quarterdeck.engine.core.allocations import Attempt, Intent
 from quarterdeck.engine.core.facts import (
     MOVES,
@@ -19,6 +19,7 @@ from quarterdeck.engine.core.facts import (
     TasksMoved,
 )
 from quarterdeck.engine.core.jobs import WAITING, TaskState
+from quarterdeck.engine.core.names import storable
 from quarterdeck.engine.core.nodes import Node
 from quarterdeck.engine.core.selection import Selection
 from quarterdeck.engine.core.state import State
@@ -43,6 +44,10 @@ def hold(_: State, chosen: Selection, by: str, now: int) -> list[Fact]:
         raise InvalidError(f"job {chosen.label} is not pending", "only a waiting job can be held")
     if chosen.is_whole:
         return [] if job.hold else [JobHeld(now, job.id, f"held by {by}")]
+    if job.tasks.count(TaskState.BLOCKED, within=chosen.spans):
+        raise InvalidError(
+            f"{chosen.label} waits for other jobs", f"hold the whole array, {job.id}"
+        )
     return _move(chosen, Move.HOLD, by, now)
 
 
@@ -63,6 +68,7 @@ def requeue(state: State, chosen: Selection, by: str, now: int) -> list[Fact]:
     if not job.requeue:
         raise InvalidError(f"job {job.id} was submitted with --no-requeue", "submit it again")
     if not job.active:
+        check_room(state, len(job.tasks))
         return [JobRevived(now, job, chosen.spans, by)]
     stops = [
         StopOrdered(now, attempt.id, Intent.REQUEUE, f"requeued by {by}")

@@ -10,7 +10,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from quarterdeck.engine.core.allocations import Allocation, Intent, Paths
-from quarterdeck.engine.core.cluster import Cluster
+from quarterdeck.engine.core.cluster import Cluster, Reservation
 from quarterdeck.engine.core.jobs import ENDED, WAITING, Job, Span, TaskState
 from quarterdeck.engine.core.nodes import Hardware
 
@@ -35,6 +35,7 @@ class NodeFound(_Fact, frozen=True):
     hardware: Hardware
     boot_id: str
     ledger_id: str
+    hostname: str = ""
 
 
 class NodeDrained(_Fact, frozen=True):
@@ -48,6 +49,16 @@ class NodeResumed(_Fact, frozen=True):
     by: str
 
 
+class Reserved(_Fact, frozen=True):
+    reservation: Reservation
+    by: str
+
+
+class Unreserved(_Fact, frozen=True):
+    name: str
+    by: str
+
+
 class JobSubmitted(_Fact, frozen=True):
     job: Job
     """Without its tasks."""
@@ -58,6 +69,14 @@ class JobRevived(_Fact, frozen=True):
 
     job: Job
     spans: tuple[Span, ...]
+    by: str
+
+
+class JobEdited(_Fact, frozen=True):
+    job: Job
+    """As it is to be, without its tasks."""
+    new_dependencies: bool
+    what: str
     by: str
 
 
@@ -78,6 +97,8 @@ class Move(StrEnum):
     RELEASE = "released"
     CANCEL = "cancelled"
     REQUEUE = "requeued"
+    EXPIRE = "given up"
+    ABANDON = "abandoned"
 
 
 MOVES: dict[Move, tuple[tuple[TaskState, ...], TaskState]] = {
@@ -85,6 +106,8 @@ MOVES: dict[Move, tuple[tuple[TaskState, ...], TaskState]] = {
     Move.RELEASE: ((TaskState.HELD,), TaskState.PENDING),
     Move.CANCEL: (WAITING, TaskState.CANCELLED),
     Move.REQUEUE: (ENDED, TaskState.PENDING),
+    Move.EXPIRE: (WAITING, TaskState.DEADLINE),
+    Move.ABANDON: ((TaskState.BLOCKED,), TaskState.CANCELLED),
 }
 """The states that each move takes tasks from, and to."""
 
@@ -111,6 +134,14 @@ class StopOrdered(_Fact, frozen=True):
     attempt: int
     intent: Intent
     reason: str
+    grace_s: int | None = None
+
+
+class AttemptAdjusted(_Fact, frozen=True):
+    attempt: int
+    limit_s: int | None
+    suspended: bool
+    reason: str
 
 
 class AttemptEnded(_Fact, frozen=True):
@@ -129,7 +160,10 @@ Fact = (
     | NodeFound
     | NodeDrained
     | NodeResumed
+    | Reserved
+    | Unreserved
     | JobSubmitted
+    | JobEdited
     | JobRevived
     | JobHeld
     | JobReleased
@@ -137,5 +171,6 @@ Fact = (
     | AttemptStarted
     | AttemptBegan
     | StopOrdered
+    | AttemptAdjusted
     | AttemptEnded
 )

@@ -10,8 +10,10 @@ from itertools import accumulate
 
 from msgspec import Struct, field
 
+from quarterdeck.engine.api.spec import After
 from quarterdeck.engine.api.views import JobState
 from quarterdeck.engine.core.shape import Shape
+from quarterdeck.engine.core.terms import Terms
 
 Span = tuple[int, int]
 """Positions in a job's column of tasks, the end excluded."""
@@ -28,16 +30,27 @@ class TaskState(IntEnum):
     CANCELLED = 5
     TIMEOUT = 6
     NODE_FAIL = 7
+    PREEMPTED = 8
+    DEADLINE = 9
+    BLOCKED = 10
+    """By its job's dependencies."""
 
     @property
     def shown(self) -> JobState:
-        return JobState.PENDING if self is TaskState.HELD else JobState[self.name]
+        return JobState.PENDING if self in WAITING else JobState[self.name]
 
 
-WAITING = (TaskState.PENDING, TaskState.HELD)
-UNSUCCESSFUL = (TaskState.FAILED, TaskState.TIMEOUT, TaskState.NODE_FAIL)
+WAITING = (TaskState.PENDING, TaskState.HELD, TaskState.BLOCKED)
+UNSUCCESSFUL = (
+    TaskState.FAILED,
+    TaskState.TIMEOUT,
+    TaskState.NODE_FAIL,
+    TaskState.PREEMPTED,
+    TaskState.DEADLINE,
+)
 ENDED = (*UNSUCCESSFUL, TaskState.CANCELLED, TaskState.COMPLETED)
 """In the order in which they speak for a whole array."""
+_ACTIVE = (TaskState.RUNNING, *WAITING)
 
 
 class Array(Struct, frozen=True, omit_defaults=True, cache_hash=True):
@@ -56,6 +69,10 @@ class Array(Struct, frozen=True, omit_defaults=True, cache_hash=True):
         first, _, step = self.ranges[which]
         return first + (position - offsets[which]) * step
 
+    def position_of(self, index: int) -> int | None:
+        start, end = self.span(index, index)
+        return start if start < end else None
+
     def span(self, first: int, last: int) -> Span:
         """Where the indices from `first` to `last` are."""
         return bisect_left(self, first), bisect_right(self, last)
@@ -70,8 +87,10 @@ class Tasks(Struct, omit_defaults=True, gc=False):
     states: bytearray = field(default_factory=bytearray)
     counts: list[int] = field(default_factory=list)
     """How many are in each state."""
-    attempts: dict[int, int] = field(default_factory=dict)
-    """How often each was started before its current or next attempt, where that is not zero."""
+    starts: bytearray = field(default_factory=bytearray)
+    """How often each was started, up to 255. Empty until one is."""
+    losses: dict[int, int] | None = None
+    """How often each was requeued because its node failed, where that is not zero."""
 
     @classmethod
     def pending(cls, count: int) -> Tasks:
@@ -87,6 +106,19 @@ class Tasks(Struct, omit_defaults=True, gc=False):
         self.counts[self.states[position]] -= 1
         self.counts[state] += 1
         self.states[position] = state
+
+    def start(self, position: int) -> int:
+        """Return how often it had been started before."""
+        self[position] = TaskState.RUNNING
+        self.starts = self.starts or bytearray(len(self.states))
+        before = self.starts[position]
+        self.starts[position] = min(before + 1, 255)
+        return before
+
+    def restarts(self, position: int) -> int:
+        """Of its running or last attempt or, if it is waiting, of its next."""
+        starts = self.starts[position] if self.starts else 0
+        return starts if self[position] in WAITING else max(0, starts - 1)
 
     def count(self, *states: TaskState, within: tuple[Span, ...] | None = None) -> int:
         if within is None:
@@ -109,17 +141,38 @@ class Tasks(Struct, omit_defaults=True, gc=False):
         self.states[span[0] : span[1]] = part.translate(table)
 
 
+class Dependency(Struct, omit_defaults=True):
+    kind: After
+    job: int
+    """For a singleton, the latest of the earlier namesakes that are active."""
+    position: int | None = None
+    delay_s: int = 0
+    met_at: int | None = None
+    doomed: bool = False
+    """It can't be met any more, unless the other job is requeued."""
+    done: bytearray | None = None
+    """For aftercorr: 1 for each task whose counterpart has completed."""
+
+
+class Dependencies(Struct, omit_defaults=True):
+    each: list[Dependency]
+    any: bool = False
+    kill: bool = False
+    """Cancel the job once they can't be met."""
+
+
 class Job(Struct, omit_defaults=True, gc=False):
     """What scheduling needs to know of a job. The rest stays on disk, in its spec."""
 
     id: int
-    user: str
     name: str
     spec: str
     """The digest under which the store keeps the JobSpec."""
     submit_time: int
-    shape: Shape
-    limit_s: int | None = None
+    terms: Terms
+    eligible_time: int
+    """From when it may start, and gains age."""
+    after: Dependencies | None = None
     array: Array | None = None
     requeue: bool = True
     parcel: str | None = None
@@ -133,6 +186,22 @@ class Job(Struct, omit_defaults=True, gc=False):
     """The highest of its tasks'."""
 
     @property
+    def user(self) -> str:
+        return self.terms.owner.user
+
+    @property
+    def shape(self) -> Shape:
+        return self.terms.shape
+
+    @property
+    def limit_s(self) -> int | None:
+        return self.terms.limit_s
+
+    @property
+    def not_before(self) -> int:
+        return self.eligible_time if self.terms.deferred else 0
+
+    @property
     def last_id(self) -> int:
         """An array's tasks take the ids after its own, so each has a SLURM_JOB_ID to itself."""
         return self.id + (len(self.array) if self.array else 0)
@@ -144,7 +213,7 @@ class Job(Struct, omit_defaults=True, gc=False):
     @property
     def active(self) -> bool:
         counts = self.tasks.counts
-        return any((counts[TaskState.PENDING], counts[TaskState.HELD], counts[TaskState.RUNNING]))
+        return any(map(counts.__getitem__, _ACTIVE))
 
     @property
     def room(self) -> int:
@@ -158,7 +227,7 @@ class Job(Struct, omit_defaults=True, gc=False):
     @property
     def state(self) -> JobState:
         counts = self.tasks.counts
-        return next(state.shown for state in (TaskState.RUNNING, *WAITING, *ENDED) if counts[state])
+        return next(state.shown for state in (*_ACTIVE, *ENDED) if counts[state])
 
     def label(self, position: int) -> str:
         return f"{self.id}_{self.array[position]}" if self.array else str(self.id)

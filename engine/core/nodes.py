@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from msgspec import Struct, field
 
 from quarterdeck.engine.core.cluster import NodeConfig
@@ -14,11 +16,13 @@ class Hardware(Struct, frozen=True, omit_defaults=True):
     memory_mib: int
     gpus: tuple[str, ...] = ()
     """The model of each, by index."""
+    gpu_ids: tuple[str, ...] = ()
 
 
 class Node(Struct, omit_defaults=True):
     config: NodeConfig
     found: Hardware | None = None
+    hostname: str = ""
     boot_id: str = ""
     ledger_id: str = ""
     drain: str | None = None
@@ -37,8 +41,8 @@ class Node(Struct, omit_defaults=True):
     def hardware(self) -> Hardware | None:
         """What is declared over what was found; None until the node has been reached once."""
         declared, found = self.config, self.found
-        if found is None:
-            return None
+        if found is None or (declared.cpus, declared.memory_mib, declared.gpus) == (None,) * 3:
+            return found
         gpus = found.gpus
         if declared.gpus is not None:
             gpus = tuple(
@@ -55,4 +59,5 @@ class Usage(Struct):
     memory_mib: int = 0
     gpus: dict[int, int] = field(default_factory=dict)
     """The allocation that holds each GPU."""
+    gres: Counter[str] = field(default_factory=Counter)
     allocations: set[int] = field(default_factory=set)

@@ -6,9 +6,21 @@ from collections.abc import Collection
 
 from quarterdeck.engine.api import limits
 from quarterdeck.engine.core.allocations import Attempt, Intent
-from quarterdeck.engine.core.facts import AttemptEnded, Fact, NodeFound, StopOrdered
+from quarterdeck.engine.core.facts import AttemptEnded, Fact, NodeDrained, NodeFound, StopOrdered
 from quarterdeck.engine.core.jobs import TaskState
 from quarterdeck.engine.core.state import State
+
+_ORDERED: dict[Intent | None, tuple[TaskState, bool]] = {
+    Intent.CANCEL: (TaskState.CANCELLED, False),
+    Intent.REQUEUE: (TaskState.CANCELLED, True),
+    Intent.PREEMPT: (TaskState.PREEMPTED, False),
+    Intent.PREEMPT_AND_REQUEUE: (TaskState.PREEMPTED, True),
+}
+"""What a stopped attempt is recorded as, and whether its task goes back in the queue."""
+
+
+def losses(state: State, attempt: Attempt) -> int:
+    return (state.jobs[attempt.job].tasks.losses or {}).get(attempt.position, 0)
 
 
 def finished(
@@ -24,10 +36,10 @@ def interrupted(
 ) -> AttemptEnded:
     """The job was stopped or lost. What that means depends on what the engine had ordered."""
     message = "; ".join(filter(None, (attempt.stop_reason, message)))
-    if attempt.stop in (Intent.CANCEL, Intent.REQUEUE):
-        requeue = attempt.stop is Intent.REQUEUE
-        return AttemptEnded(time, attempt.id, TaskState.CANCELLED, exit_code, message, requeue)
-    requeue = state.jobs[attempt.job].requeue and attempt.restarts < limits.AUTOMATIC_RESTARTS
+    if attempt.stop in _ORDERED:
+        outcome, requeue = _ORDERED[attempt.stop]
+        return AttemptEnded(time, attempt.id, outcome, exit_code, message, requeue)
+    requeue = state.jobs[attempt.job].requeue and losses(state, attempt) < limits.AUTOMATIC_RESTARTS
     return AttemptEnded(time, attempt.id, TaskState.NODE_FAIL, None, message, requeue)
 
 
@@ -42,6 +54,18 @@ def node_lost(state: State, node: str, proof: str, now: int) -> list[Fact]:
     ]
 
 
+def impostor(state: State, found: NodeFound) -> str | None:
+    """Why this is not the machine that has the node's jobs. Its new boot id would prove nothing."""
+    node = state.nodes[found.node]
+    same = node.boot_id == found.boot_id or node.hostname in ("", found.hostname)
+    if same or not any(each.node == node.name for each in state.attempts_using(node.name)):
+        return None
+    return (
+        f"it is now the machine {found.hostname}, and its jobs may still run on {node.hostname}; "
+        f"point it back there, or run `qdeck lost {node.name}`"
+    )
+
+
 def node_returned(state: State, found: NodeFound, held: Collection[int]) -> list[Fact]:
     """Square the state with what an agent says on a new link.
 
@@ -52,7 +76,13 @@ def node_returned(state: State, found: NodeFound, held: Collection[int]) -> list
     rebooted = node.boot_id != found.boot_id
     forgetful = rebooted or node.ledger_id != found.ledger_id
     reason = f"{node.name} rebooted" if rebooted else f"{node.name} has no record of the job"
-    facts: list[Fact] = [found] if forgetful or node.found != found.hardware else []
+    is_news = forgetful or (node.found, node.hostname) != (found.hardware, found.hostname)
+    facts: list[Fact] = [found] if is_news else []
+    renumbered = node.found and node.found.gpu_ids != found.hardware.gpu_ids and not rebooted
+    if renumbered and state.usage[node.name].gpus and node.drain is None:
+        # GPUs are booked by index, so a free index might now be a card that is in use.
+        why = "its GPUs changed under running jobs; resume it once they have ended"
+        facts.append(NodeDrained(found.time, node.name, why, "the engine"))
     for attempt in state.attempts_using(node.name):
         if attempt.node != node.name:
             gone = rebooted

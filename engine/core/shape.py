@@ -32,8 +32,16 @@ class Shape(Struct, frozen=True, omit_defaults=True, cache_hash=True, gc=False):
     gpu_model: str | None = None
     exclusive: bool = False
     whole_memory: bool = False
-    only: tuple[str, ...] = ()
+    named: tuple[str, ...] = ()
+    """It gets all of these nodes or, if it asks for fewer, some of them."""
     exclude: tuple[str, ...] = ()
+    features: tuple[tuple[str, ...], ...] = ()
+    same_features: bool = False
+    gres: tuple[tuple[str, int], ...] = ()
+    """On each node."""
+    licenses: tuple[tuple[str, int], ...] = ()
+    switches: int | None = None
+    switch_wait_s: int | None = None
 
     def on_node(self, units: int, nodes: int = 1) -> Amount:
         unit, extra = self.unit, self.per_node
@@ -55,6 +63,7 @@ class Shape(Struct, frozen=True, omit_defaults=True, cache_hash=True, gc=False):
             "whole" if self.exclusive else f"{total.cpus}c",
             text.memory(total.memory_mib) if total.memory_mib else "",
             f"{total.gpus}×{self.gpu_model or 'gpu'}" if total.gpus else "",
+            *(f"{count}×{name}" for name, count in (*self.gres, *self.licenses)),
         ]
         return " ".join(filter(None, parts))
 
@@ -99,9 +108,19 @@ def shape_of(asked: Resources, partitions: tuple[str, ...]) -> Shape:
         gpu_model=asked.gpu_model.lower() if asked.gpu_model else None,
         exclusive=asked.exclusive,
         whole_memory=asked.memory_mib == WHOLE_NODE,
-        only=asked.node_list,
+        named=asked.node_list,
         exclude=asked.exclude,
+        features=tuple(tuple(map(str.lower, each)) for each in asked.features),
+        same_features=asked.same_features,
+        gres=_counts(asked.gres),
+        licenses=_counts(asked.licenses),
+        switches=asked.switches,
+        switch_wait_s=asked.switch_wait_s if asked.switches else None,
     )
+
+
+def _counts(asked: dict[str, int] | None) -> tuple[tuple[str, int], ...]:
+    return tuple(sorted((name.lower(), count) for name, count in (asked or {}).items() if count))
 
 
 def _tasks(asked: Resources, nodes: int | None) -> int | None:
@@ -134,7 +153,9 @@ def _node_range(asked: Resources, nodes: int | None, units: int) -> tuple[int, i
     fewest = -(-units // asked.tasks_per_node) if asked.tasks_per_node else 1
     if nodes is None:
         return fewest, fewest if asked.tasks_per_node else units
-    most = max(nodes, asked.max_nodes or 0)
+    # With --nodelist and a task count alone, other nodes may make up what the named ones lack.
+    open_ended = asked.nodes is None and asked.node_list and asked.tasks
+    most = max(nodes, units if open_ended else asked.max_nodes or 0)
     if fewest > most:
         raise InvalidError(
             f"{units} tasks at {asked.tasks_per_node} a node need {fewest} nodes, not {most}",

@@ -31,19 +31,38 @@ def start(
     grants: list[Grant],
     now: int,
     *,
-    backfilled: bool,
+    limit_s: int | None,
+    backfilled: bool = False,
 ) -> AttemptStarted:
     """Start the job's first pending task."""
+    terms, number = job.terms, state.next_attempt
     if not job.room:
         raise PolicyError(f"job {job.id} has no task that may start")
-    position = next(job.tasks.positions(TaskState.PENDING))
-    shares = tuple(_share(state, grant) for grant in grants)
-    number = state.next_attempt
-    allocation = Allocation(number, job.id, partition, shares, now, job.limit_s, backfilled)
-    return AttemptStarted(now, number, position, allocation)
+    for name, count in terms.shape.licenses:
+        if state.licenses_used[name] + count > dict(state.cluster.licenses).get(name, 0):
+            raise PolicyError(f"too few {name} licences are free for job {job.id}")
+    shares = tuple([_share(state, grant, terms.shape.gres) for grant in grants])
+    weights = state.rules.partition(partition).billing
+    billing = 0.0
+    for each in shares:
+        billing += each.cpus * weights.cpu + len(each.gpus) * weights.gpu
+        billing += each.memory_mib / 1024 * weights.memory_gib
+    allocation = Allocation(
+        number,
+        job.id,
+        terms.owner,
+        partition,
+        shares,
+        now,
+        limit_s,
+        backfilled,
+        terms.shape.licenses,
+        round(1000 * billing * state.rules.qos_of(terms.owner).usage_factor),
+    )
+    return AttemptStarted(now, number, job.tasks.states.index(TaskState.PENDING), allocation)
 
 
-def _share(state: State, grant: Grant) -> Share:
+def _share(state: State, grant: Grant, gres: tuple[tuple[str, int], ...]) -> Share:
     node, usage = state.nodes[grant.node], state.usage[grant.node]
     hardware = node.hardware
     if hardware is None or not node.takes_jobs:
@@ -56,6 +75,7 @@ def _share(state: State, grant: Grant) -> Share:
         usage.cpus + grant.cpus > hardware.cpus
         or (grant.memory_mib and usage.memory_mib + grant.memory_mib > hardware.memory_mib)
         or len(gpus) < sum(grant.gpus.values())
+        or any(usage.gres[name] + n > dict(node.config.gres).get(name, 0) for name, n in gres)
     ):
         raise PolicyError(f"{grant} does not fit beside {usage}")
-    return Share(grant.node, grant.units, grant.cpus, grant.memory_mib, tuple(sorted(gpus)))
+    return Share(grant.node, grant.units, grant.cpus, grant.memory_mib, tuple(sorted(gpus)), gres)

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
-from collections import defaultdict
+from bisect import bisect_left, insort
+from collections import Counter, defaultdict
 
 from msgspec import Struct, field
 
 from quarterdeck.engine.core.allocations import Allocation, Attempt
-from quarterdeck.engine.core.cluster import Cluster
-from quarterdeck.engine.core.jobs import Job
+from quarterdeck.engine.core.cluster import Cluster, Reservation
+from quarterdeck.engine.core.jobs import Job, TaskState
 from quarterdeck.engine.core.nodes import Node, Usage
-from quarterdeck.engine.core.shape import Shape
+from quarterdeck.engine.core.past import Meter, PastRun
+from quarterdeck.engine.core.rules import Rules
+from quarterdeck.engine.core.terms import Owner, Terms
 
-Line = tuple[Shape, int | None]
-"""Jobs of one shape and time limit. If the first of them can't start, none can."""
+Line = list[tuple[int, int]]
+"""The eligible time and id of each job, on some terms, that has a task to start. Oldest first."""
 
 
 class Snapshot(Struct):
@@ -27,6 +29,12 @@ class Snapshot(Struct):
     attempts: dict[int, Attempt] = field(default_factory=dict)
     next_job: int = 1
     next_attempt: int = 1
+    made_reservations: dict[str, Reservation] = field(default_factory=dict)
+    """By command, and not in the cluster file."""
+    meters: dict[str, dict[str, Meter]] = field(default_factory=dict)
+    """By account and user."""
+    runs: dict[str, tuple[PastRun, ...]] = field(default_factory=dict)
+    """By user, oldest first."""
 
 
 class State:
@@ -39,17 +47,27 @@ class State:
         self.attempts = stored.attempts
         self.next_job = stored.next_job
         self.next_attempt = stored.next_attempt
+        self.made_reservations = stored.made_reservations
+        self.meters = stored.meters
+        self.runs = stored.runs
 
-        self.lines: dict[Line, list[int]] = {}
-        """The jobs that have a task which may start, in rising order."""
+        self.rules = Rules(self.cluster)
+        self.lines: dict[Terms, Line] = {}
         self.usage: defaultdict[str, Usage] = defaultdict(Usage)
+        self.licenses_used: Counter[str] = Counter()
         self.running: dict[int, dict[int, Attempt]] = {}
         """Attempts by job and position."""
-        self.task_total = sum(len(job.tasks) for job in self.jobs.values())
+        self.dependents: dict[int, set[int]] = {}
+        """For each job, those that it blocks."""
+        self.perishable: set[int] = set()
+        """Jobs that may have to be given up: at a deadline, or when a dependency fails."""
+        self.task_total = 0
         self.layout = object()
-        """Replaced whenever the nodes' hardware or partitions change, for caches to notice."""
+        """Replaced whenever nodes, rules or reservations change, for caches to notice."""
+        shared: dict[Terms, Terms] = {}
         for job in self.jobs.values():
-            self.update_line(job)
+            job.terms = shared.setdefault(job.terms, job.terms)
+            self.index(job)
         for allocation in self.allocations.values():
             self.occupy(allocation)
         for attempt in self.attempts.values():
@@ -58,6 +76,10 @@ class State:
     def snapshot(self) -> Snapshot:
         """Shares its contents with the state."""
         return Snapshot(*(getattr(self, name) for name in Snapshot.__struct_fields__))
+
+    @property
+    def reservations(self) -> dict[str, Reservation]:
+        return {**self.made_reservations, **{each.name: each for each in self.cluster.reservations}}
 
     def attempts_of(self, job: Job) -> dict[int, Attempt]:
         return self.running.get(job.id, {})
@@ -70,32 +92,70 @@ class State:
         """An allocation holds one attempt, and has its id."""
         return self.attempts[allocation]
 
-    def update_line(self, job: Job) -> None:
-        """Call after any change to a job."""
-        key = (job.shape, job.limit_s)
-        line = self.lines.setdefault(key, [])
-        place = bisect_left(line, job.id)
-        listed = place < len(line) and line[place] == job.id
-        if not job.room:
-            del line[place : place + listed]
-        elif not listed:
-            line.insert(place, job.id)
-        if not line:
-            del self.lines[key]
+    def label_of(self, allocation: int) -> str:
+        attempt = self.attempt_in(allocation)
+        return self.jobs[attempt.job].label(attempt.position)
+
+    def meter(self, owner: Owner) -> Meter:
+        users = self.meters.setdefault(owner.account, {})
+        return users.get(owner.user) or users.setdefault(owner.user, Meter())
+
+    def index(self, job: Job) -> None:
+        """Enter a job in the indexes, as it is new or after a change."""
+        self.enlist(job)
+        self.task_total += len(job.tasks.states)
+        if job.terms.deadline or (job.after and job.after.kill):
+            self.perishable.add(job.id)
+        if job.after and job.tasks.counts[TaskState.BLOCKED]:
+            for each in job.after.each:
+                self.dependents.setdefault(each.job, set()).add(job.id)
+
+    def unindex(self, job: Job) -> None:
+        """Take a job out of the indexes, before any change to it."""
+        self.delist(job)
+        self.task_total -= len(job.tasks.states)
+        self.perishable.discard(job.id)
+        if job.after and job.tasks.counts[TaskState.BLOCKED]:
+            for parent in {each.job for each in job.after.each}:
+                self.dependents[parent].remove(job.id)
+                if not self.dependents[parent]:
+                    del self.dependents[parent]
+
+    def enlist(self, job: Job) -> None:
+        """With `delist`, enough for a change that only starts, ends or holds tasks."""
+        if job.room:
+            insort(self.lines.setdefault(job.terms, []), (job.eligible_time, job.id))
+
+    def delist(self, job: Job) -> None:
+        if job.room:
+            line = self.lines[job.terms]
+            del line[bisect_left(line, (job.eligible_time, job.id))]
+            if not line:
+                del self.lines[job.terms]
 
     def occupy(self, allocation: Allocation) -> None:
+        self._count(allocation, 1)
         for share in allocation.shares:
             usage = self.usage[share.node]
-            usage.cpus += share.cpus
-            usage.memory_mib += share.memory_mib
-            usage.gpus.update(dict.fromkeys(share.gpus, allocation.id))
             usage.allocations.add(allocation.id)
+            for gpu in share.gpus:
+                usage.gpus[gpu] = allocation.id
 
     def vacate(self, allocation: Allocation) -> None:
+        self._count(allocation, -1)
         for share in allocation.shares:
             usage = self.usage[share.node]
-            usage.cpus -= share.cpus
-            usage.memory_mib -= share.memory_mib
+            usage.allocations.remove(allocation.id)
             for gpu in share.gpus:
                 del usage.gpus[gpu]
-            usage.allocations.remove(allocation.id)
+
+    def _count(self, allocation: Allocation, sign: int) -> None:
+        for name, count in allocation.licenses:
+            self.licenses_used[name] += sign * count
+        for share in allocation.shares:
+            usage = self.usage[share.node]
+            if allocation.suspended_at is None:
+                usage.cpus += sign * share.cpus
+            usage.memory_mib += sign * share.memory_mib
+            for name, count in share.gres:
+                usage.gres[name] += sign * count

@@ -44,7 +44,7 @@ def _node_found(state: State, fact: facts.NodeFound) -> Note:
 def _tasks_moved(state: State, fact: facts.TasksMoved) -> Note:
     job = state.jobs[fact.job]
     count = job.tasks.count(*facts.MOVES[fact.move][0], within=fact.spans)
-    words = f"{fact.move} by {fact.by}"
+    words = _UNASKED.get(fact.move) or f"{fact.move} by {fact.by}"
     (start, end), *others = fact.spans
     if job.array and (others or end - start > 1):
         return _of_job(fact.time, job.id, f"{text.plural(count, 'task')} {words}")
@@ -80,6 +80,10 @@ def _of_attempt(state: State, time: int, number: int, words: str) -> Note:
     return Note(time, words, attempt.job, attempt.position, label, attempt.node)
 
 
+_UNASKED = {
+    facts.Move.EXPIRE: "given up, with too little time left before the deadline",
+    facts.Move.ABANDON: "cancelled, since the dependencies can't be met",
+}
 _TELLERS: dict[type, Callable[[State, Any], Note]] = {
     facts.Configured: _configured,
     facts.Restored: lambda _, fact: Note(fact.time, "restored from a backup"),
@@ -92,6 +96,18 @@ _TELLERS: dict[type, Callable[[State, Any], Note]] = {
         fact.time, fact.job.id, f"submitted by {fact.job.user}, asking for {fact.job.shape}"
     ),
     facts.JobRevived: lambda _, fact: _of_job(fact.time, fact.job.id, f"requeued by {fact.by}"),
+    facts.Reserved: lambda _, fact: Note(
+        fact.time, f"reservation {fact.reservation.name} made by {fact.by}"
+    ),
+    facts.Unreserved: lambda _, fact: Note(
+        fact.time, f"reservation {fact.name} removed by {fact.by}"
+    ),
+    facts.JobEdited: lambda _, fact: _of_job(
+        fact.time, fact.job.id, f"{fact.what} changed by {fact.by}"
+    ),
+    facts.AttemptAdjusted: lambda state, fact: _of_attempt(
+        state, fact.time, fact.attempt, fact.reason
+    ),
     facts.JobHeld: lambda _, fact: _of_job(fact.time, fact.job, fact.reason),
     facts.JobReleased: lambda _, fact: _of_job(fact.time, fact.job, f"released by {fact.by}"),
     facts.TasksMoved: _tasks_moved,

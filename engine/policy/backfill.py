@@ -1,96 +1,215 @@
-"""One scheduling pass: EASY backfill, in order of submission.
+"""One scheduling pass. The four backfill policies are one algorithm.
 
-Jobs start in order while they fit. In each partition, the first job that doesn't fit is given a
-reservation at its earliest start. Any later job may start now if it leaves the reservations whole.
+Jobs are taken in order of priority. One that fits now, around all that is reserved, starts. One
+that doesn't is given a reservation at its earliest start, up to a depth in each partition:
+
+- fcfs: one, and nothing behind it starts;
+- easy: one;
+- conservative: many;
+- predictive: one, which jobs may pass on their predicted run times unless its holder is overdue.
 """
 
 from __future__ import annotations
 
 import heapq
+from bisect import bisect_right
+from collections.abc import Generator, Iterator
 
-from msgspec import Struct
+from msgspec.structs import replace
 
+from quarterdeck.engine.core.cluster import Backfill, Scheduling
+from quarterdeck.engine.core.facts import Fact
 from quarterdeck.engine.core.jobs import Job
-from quarterdeck.engine.core.shape import Shape
-from quarterdeck.engine.core.state import State
-from quarterdeck.engine.policy.layout import Layout, Mask
-from quarterdeck.engine.policy.placement import Need, Placement
-from quarterdeck.engine.policy.plan import ESTIMATE_S, Plan
+from quarterdeck.engine.policy.bookings import Bookings
+from quarterdeck.engine.policy.displacing import Displacing
+from quarterdeck.engine.policy.layout import CPUS, Mask
+from quarterdeck.engine.policy.priority import Entry, Lane, Standing
+from quarterdeck.engine.policy.survey import Survey
+from quarterdeck.engine.policy.want import FOREVER, Slot, Want
 
-MAX_STARTS = 500
-"""In one pass, so that clients are served between passes."""
+Step = Slot | Fact | None
+"""A task to start, a decision to record, or a good moment to serve clients."""
+
+SLICE_US = 15_000
+_START_US = 400
+_LINES_AT_ONCE = 1000
+_EXTRA_RESERVATIONS = 32
+"""Beyond the depth, for jobs that have a deadline or may preempt."""
 
 
-class Slot(Struct, frozen=True):
-    """A place in the plan for one task of a job."""
-
-    job: Job
-    start: int
-    placement: Placement
-    backfilled: bool = False
-    reserved: bool = False
-
-    @property
-    def end(self) -> int:
-        return self.start + (self.job.limit_s or ESTIMATE_S)
+def is_strict(job: Job, settings: Scheduling, now: int) -> bool:
+    """Whether the job's reservation is kept clear by limits, and not by predictions."""
+    overdue = now - job.eligible_time > settings.overdue_s
+    return settings.backfill is not Backfill.PREDICTIVE or overdue or job.terms.deadline is not None
 
 
 class Pass:
-    def __init__(self, state: State, layout: Layout, usable: Mask, now: int) -> None:
-        self.state, self.layout, self.usable = state, layout, usable
-        self.plan = Plan(state, layout, now)
-        self.starts: list[Slot] = []
-        self.reservations: dict[str, Slot] = {}
-        """By partition."""
-        self._needs: dict[Shape, list[Need]] = {}
+    """The state may change at each pause, so it looks a job up only when its turn comes.
 
-    @property
-    def cut_short(self) -> bool:
-        return len(self.starts) >= MAX_STARTS
+    A dry pass preempts nobody and plans to the end. A real one stops once nothing more can start.
+    """
 
-    def run(self) -> Pass:
-        heads = [(line[0], 0, line) for line in self.state.lines.values()]
-        heapq.heapify(heads)
-        while heads and not self.cut_short:
-            number, place, line = heapq.heappop(heads)
-            job = self.state.jobs[number]
-            if not self._start(job):
-                self._reserve(job)
-            elif place + 1 < len(line):
-                heapq.heappush(heads, (line[place + 1], place + 1, line))
-        return self
+    def __init__(self, survey: Survey, usable: Mask, now: int, *, dry: bool) -> None:
+        self._survey, self._state, self._now, self._dry = survey, survey.state, now, dry
+        self._settings = settings = survey.state.cluster.scheduling
+        self._depth = settings.depth if settings.backfill is Backfill.CONSERVATIVE else 1
+        self.bookings = Bookings(survey, usable, now)
+        self._displacing = Displacing(self.bookings)
+        self._full: set[Lane] = set()
+        self._extras = 0
+        self._hopeless: set[object] = set()
+        self._own_work_us = self._paused_at_us = 0
+        self.wake_at = FOREVER
+        """When time alone will next change what can start."""
+        self.again = False
+        """It has displaced a job, which changes too much to go on with."""
 
-    def needs(self, shape: Shape) -> list[Need]:
-        """One for each partition that the job may use."""
-        if shape not in self._needs:
-            self._needs[shape] = [
-                Need(self.layout, shape, partition, self.usable) for partition in shape.partitions
-            ]
-        return self._needs[shape]
+    def steps(self) -> Iterator[Step]:
+        queue: list[Entry] = []
+        lines = list(self._state.lines.items())
+        for first in range(0, len(lines), _LINES_AT_ONCE):
+            queue += self._survey.priorities.heads(lines[first : first + _LINES_AT_ONCE])
+            yield from self._pause(8 * min(_LINES_AT_ONCE, len(lines) - first))
+        heapq.heapify(queue)
+        if len(self._survey.promised) > 1:
+            self.bookings.keep_promises()
+        full_lanes = 0
+        while queue and not (self.again or self._spent()):
+            entry = heapq.heappop(queue)
+            if self._displacing.suspended:
+                yield from self._continue_suspended(-entry[0])
+            if not self.again and (yield from self._consider(entry)):
+                self._queue_successor(queue, entry)
+            if len(self._full) > full_lanes:
+                full_lanes, queue = (
+                    len(self._full),
+                    [each for each in queue if self._matters(each[4])],
+                )
+                heapq.heapify(queue)
+            yield from self._pause(15)
+        if self._displacing.suspended and not self.again:
+            yield from self._continue_suspended(0)
 
-    def fit_now(self, job: Job) -> Placement | None:
-        fits = (self.plan.fit_now(need, job.limit_s) for need in self.needs(job.shape))
-        return next((placement for placement in fits if placement is not None), None)
-
-    def _start(self, job: Job) -> bool:
-        """Start as many of the job's tasks as fit, and say whether that was all that may start."""
-        for _ in range(min(job.room, MAX_STARTS - len(self.starts))):
-            placement = self.fit_now(job)
-            if placement is None:
-                return False
-            backfilled = placement.partition in self.reservations
-            self.starts.append(self._take(Slot(job, self.plan.now, placement, backfilled)))
+    def _consider(self, entry: Entry) -> Generator[Step, None, bool]:
+        """Return whether the job behind it in its line has a chance."""
+        *_, number, standing = entry
+        job, bookings = self._state.jobs.get(number), self.bookings
+        if job is None or not job.room or job.terms != standing.terms:
+            return True
+        if job.not_before > self._now:
+            self.wake_at = min(self.wake_at, job.not_before)
+            return False
+        was_promised = bookings.reconsider(job)
+        if not (was_promised or self._matters(standing)):
+            return False
+        # A job with no limit needs its nodes for ever, so all later promises are in its way.
+        if (job.limit_s is None or not was_promised) and self._outranks_promises(job, standing):
+            bookings.break_promises()
+        for _ in range(job.room):
+            slot = bookings.fit_now(self._want(job))
+            if slot is None:
+                return (yield from self._blocked(job, standing))
+            bookings.start(slot)
+            yield slot
+            yield from self._pause(_START_US)
+            if not (self._dry or job.room):
+                break
         return True
 
-    def _reserve(self, job: Job) -> None:
-        first_in = [
-            each for each in self.needs(job.shape) if each.partition not in self.reservations
-        ]
-        if found := self.plan.earliest(first_in, job.limit_s):
-            start, placement = found
-            slot = self._take(Slot(job, start, placement, reserved=True))
-            self.reservations[placement.partition] = slot
+    def _blocked(self, job: Job, standing: Standing) -> Generator[Step, None, bool]:
+        bookings, terms = self.bookings, job.terms
+        if (
+            terms.shape.switch_wait_s
+            and (patience := job.eligible_time + terms.shape.switch_wait_s) > self._now
+        ):
+            self.wake_at = min(self.wake_at, patience)
+        if not self._may_reserve(standing):
+            return False
+        if bookings.predicting and is_strict(job, self._settings, self._now):
+            bookings.stop_predicting()
+        bookings.plan.unfold()
+        yield from self._pause(0)
+        want = self._want(job)
+        if not self._insists(standing):
+            want.needs = [
+                each for each in want.needs if (each.partition, terms.reservation) not in self._full
+            ]
+        slot = self._earliest(want)
+        if standing.tier and not self._dry:
+            yield from self._pause(0)
+            for step in self._displacing.make_room(want, slot):
+                self.again = True
+                yield step
+        if slot is None or self.again:
+            return False
+        lane = (slot.placement.partition, terms.reservation)
+        self._extras += lane in self._full
+        bookings.reserve(slot)
+        if bookings.depths[lane] >= self._depth:
+            self._full.add(lane)
+        if self._depth > 1:
+            self.wake_at = min(self.wake_at, max(slot.start, self._now + 1))
+        return self._may_reserve(standing)
 
-    def _take(self, slot: Slot) -> Slot:
-        self.plan.take(slot.placement, slot.start, slot.end)
-        return slot
+    def _earliest(self, want: Want) -> Slot | None:
+        terms, plan = want.job.terms, self.bookings.plan
+        asked = replace(terms, owner=None, nice=0), len(want.needs)
+        if not want.needs or asked in self._hopeless:
+            return None
+        slot = plan.earliest(want)
+        if slot is None and terms.time_min_s:
+            slot = plan.earliest(replace(want, limit_s=terms.time_min_s))
+        if slot is None:
+            self._hopeless.add(asked)
+        return slot if slot and self.bookings.within_limits(slot) else None
+
+    def _want(self, job: Job) -> Want:
+        want = self.bookings.want(job)
+        if self._settings.backfill is Backfill.FCFS:
+            own = job.terms.reservation
+            want.needs = [each for each in want.needs if (each.partition, own) not in self._full]
+        return want
+
+    def _outranks_promises(self, job: Job, standing: Standing) -> bool:
+        """Whether it will start or get a reservation ahead of those that are pencilled in."""
+        if not self.bookings.has_promises or standing.lanes <= self._full:
+            return False
+        return self.bookings.plan.earliest(self._want(job)) is not None
+
+    def _matters(self, standing: Standing) -> bool:
+        return standing.terms.cpus <= self.bookings.plan.pool[CPUS][0] or self._may_reserve(
+            standing
+        )
+
+    def _may_reserve(self, standing: Standing) -> bool:
+        return not standing.lanes <= self._full or self._insists(standing)
+
+    def _insists(self, standing: Standing) -> bool:
+        return bool(standing.tier or standing.terms.deadline) and self._extras < _EXTRA_RESERVATIONS
+
+    def _spent(self) -> bool:
+        no_cpus = self.bookings.plan.pool[CPUS][0] <= 0
+        return no_cpus and not (
+            self._dry or self._state.rules.preempts or self.bookings.has_promises
+        )
+
+    def _queue_successor(self, queue: list[Entry], entry: Entry) -> None:
+        terms = entry[4].terms
+        line = self._state.lines.get(terms, ())
+        place = bisect_right(line, entry[2:4])
+        if place < len(line):
+            heapq.heappush(queue, self._survey.priorities.entry(terms, *line[place]))
+
+    def _continue_suspended(self, tier: int) -> Iterator[Step]:
+        for fact in self._displacing.resume(tier):
+            if not self._dry:
+                self.again = True
+                yield fact
+
+    def _pause(self, work_us: int) -> tuple[None, ...]:
+        self._own_work_us += work_us
+        done_us = self._own_work_us + self.bookings.plan.work_us
+        if done_us - self._paused_at_us < SLICE_US:
+            return ()
+        self._paused_at_us = done_us
+        return (None,)

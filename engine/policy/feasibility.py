@@ -5,14 +5,17 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Callable
 
+import numpy as np
+from msgspec.structs import replace
+
 from quarterdeck.engine.api import text
 from quarterdeck.engine.api.errors import InvalidError
 from quarterdeck.engine.api.spec import Resources
-from quarterdeck.engine.core.admission import unknown
+from quarterdeck.engine.core.names import unknown
 from quarterdeck.engine.core.shape import Shape, shape_of
-from quarterdeck.engine.core.state import State
-from quarterdeck.engine.policy.layout import CPUS, GPUS, MEMORY, Layout, Mask
-from quarterdeck.engine.policy.placement import Need
+from quarterdeck.engine.core.terms import Terms
+from quarterdeck.engine.policy.layout import CPUS, MEMORY, Layout, Mask
+from quarterdeck.engine.policy.survey import Survey
 
 _OPTIONS = {
     "nodes": "--nodes",
@@ -29,23 +32,38 @@ _OPTIONS = {
 }
 
 
-def fits_when_empty(layout: Layout, shape: Shape, among: Mask) -> bool:
-    return any(Need(layout, shape, each, among).fits(layout.total) for each in shape.partitions)
+def fits_when_empty(survey: Survey, shape: Shape, among: Mask) -> bool:
+    layout = survey.layout
+    picky = shape.switches is not None and shape.switch_wait_s is None
+    return any(
+        all(layout.pool[column] >= amount for column, amount in need.demand)
+        and (
+            need.place(layout.total, among, layout.total, True)
+            if picky
+            else need.fits(layout.total, among)
+        )
+        for need in survey.needs(shape)
+    )
 
 
-def allowed_nodes(layout: Layout, shape: Shape) -> Mask:
-    allowed = layout.mask(())
-    for partition in shape.partitions:
-        allowed |= Need(layout, shape, partition, layout.known).allowed
-    return allowed
+def allowed_nodes(survey: Survey, shape: Shape) -> Mask:
+    return np.asarray(np.any([need.allowed for need in survey.needs(shape)], axis=0))
 
 
-def check_fit(state: State, layout: Layout, shape: Shape, asked: Resources) -> list[str]:
+def nodes_for(survey: Survey, terms: Terms) -> Mask:
+    """Those that have been reached, and are in the job's reservation if it names one."""
+    known, reservation = survey.layout.known, survey.state.reservations.get(terms.reservation or "")
+    return known & survey.calendar.nodes(reservation.name) if reservation else known
+
+
+def check_fit(survey: Survey, terms: Terms, asked: Resources) -> list[str]:
     """Raise if the job can never fit. Return a warning if that can't be known yet."""
-    if fits_when_empty(layout, shape, layout.known):
+    state, layout, shape, among = survey.state, survey.layout, terms.shape, nodes_for(survey, terms)
+    if fits_when_empty(survey, shape, among):
         return []
-    allowed = allowed_nodes(layout, shape)
-    unseen = [layout.names[row] for row in (allowed & ~layout.known).nonzero()[0]]
+    _check_names(layout, shape)
+    allowed = allowed_nodes(survey, shape)
+    unseen = layout.named(allowed & ~layout.known)
     if unseen and allowed.sum() >= shape.min_nodes:
         return [
             f"no node that has been reached can hold this job, so it waits for "
@@ -56,27 +74,67 @@ def check_fit(state: State, layout: Layout, shape: Shape, asked: Resources) -> l
     if shape.total.gpus and shape.gpu_model and shape.gpu_model not in layout.models:
         raise InvalidError(*unknown("GPU model", shape.gpu_model, layout.models))
 
-    def fits(resources: Resources, partitions: tuple[str, ...] = shape.partitions) -> bool:
-        try:
-            return fits_when_empty(layout, shape_of(resources, partitions), layout.known)
-        except InvalidError:
-            return False
+    def fits(other: Shape) -> bool:
+        return fits_when_empty(survey, other, among)
 
-    changes = _largest(asked, fits)
-    remedy = f"the most that fits is {' or '.join(changes)}" if changes else _stock(layout, allowed)
-    if others := [each.name for each in state.cluster.partitions if fits(asked, (each.name,))]:
+    changes = option_values(asked, shape.partitions, fits)
+    remedy = (
+        f"the most that fits is {' or '.join(changes)}"
+        if changes
+        else _stock(layout, allowed & among)
+    )
+    if others := [
+        name for name in state.rules.partitions if fits(replace(shape, partitions=(name,)))
+    ]:
         remedy += f"; as it is, it fits --partition={others[0]}"
-    where = text.listed(shape.partitions)
-    raise InvalidError(f"the job ({shape}) can never fit partition {where}", remedy)
+    elif shape.total.gpus and not layout.total[layout.gpus, allowed].any():
+        with_gpus = (
+            name
+            for name in state.rules.partitions
+            if layout.total[layout.gpus, layout.partition(name)].any()
+        )
+        remedy += f"; the GPUs are in partition {text.listed(with_gpus)}"
+    if shape.switches and fits(replace(shape, switches=None)):
+        remedy += "; it fits under more --switches"
+    where = f"partition {text.listed(shape.partitions)}"
+    if terms.reservation:
+        where += f" within reservation {terms.reservation}"
+    raise InvalidError(f"the job ({shape}) can never fit {where}", remedy)
 
 
-def _largest(asked: Resources, fits: Callable[[Resources], bool]) -> list[str]:
+def _check_names(layout: Layout, shape: Shape) -> None:
+    """What the cluster file declares is known before any node is reached."""
+    features = [feature for each in shape.features for feature in each]
+    if features and not any(layout.features.keys() >= {*each} for each in shape.features):
+        missing = next(feature for feature in features if feature not in layout.features)
+        raise InvalidError(*unknown("node feature", missing, layout.features))
+    for kind, asked, columns in (
+        ("GRES", shape.gres, layout.gres),
+        ("licence", shape.licenses, layout.licenses),
+    ):
+        for name, _ in asked:
+            if name not in columns:
+                raise InvalidError(*unknown(kind, name, columns))
+    for name, count in shape.licenses:
+        if count > (most := layout.pool[layout.licenses[name]]):
+            raise InvalidError(
+                f"there are only {most} {name} licences",
+                f"the most that fits is --licenses={name}:{most}",
+            )
+
+
+def option_values(
+    asked: Resources, partitions: tuple[str, ...], fits: Callable[[Shape], bool]
+) -> list[str]:
     """Each option that makes the job fit when it alone is lowered, with its highest value."""
     changes = []
     for name, option in _OPTIONS.items():
 
         def too_large(value: int, name: str = name) -> bool:
-            return not fits(asked.replace(**{name: value}))
+            try:
+                return not fits(shape_of(asked.replace(**{name: value}), partitions))
+            except InvalidError:
+                return True
 
         most = bisect_left(range(1, getattr(asked, name) or 0), True, key=too_large)
         if most and not too_large(most):
@@ -89,16 +147,12 @@ def _exact_memory(mib: int) -> str:
 
 
 def _stock(layout: Layout, allowed: Mask) -> str:
-    total = layout.total[allowed]
-    if not len(total):
-        return "--nodelist and --exclude leave none of its nodes"
-    cpus, memory_mib = int(total[:, CPUS].max()), int(total[:, MEMORY].max())
-    gpus = [
-        f"{count} {model}"
-        for model, count in zip(layout.models, total[:, GPUS].max(axis=0), strict=True)
-        if count
-    ]
-    return (
-        f"the most that fits is {text.plural(len(total), 'node')} with up to {cpus} CPUs, "
-        f"{_exact_memory(memory_mib)} and {' or '.join(gpus) or 'no'} GPUs each"
-    )
+    if not allowed.any():
+        return "its --nodelist, --exclude, --constraint or --reservation leaves it no node there"
+    most: list[int] = layout.total[:, allowed].max(axis=1).tolist()
+    gpus = [f"{n} {model}" for model, n in zip(layout.models, most[layout.gpus], strict=True) if n]
+    parts = [f"{most[CPUS]} CPUs", _exact_memory(most[MEMORY])]
+    parts += [f"{most[column]} {name}" for name, column in layout.gres.items() if most[column]]
+    parts.append(f"{' or '.join(gpus) or 'no'} GPUs")
+    nodes = text.plural(int(allowed.sum()), "node")
+    return f"the most that fits is {nodes} with up to {text.listed(parts, 8)} each"

@@ -1,4 +1,8 @@
-"""The nodes as arrays. A row is a node; the columns are CPUs, memory, then each GPU model."""
+"""The cluster's resources as vectors.
+
+A node's vector is its CPUs, its memory, each named GRES, then each GPU model. A *grid* has such a
+column for each node. The *pool* is their sum, followed by all GPUs together and each licence.
+"""
 
 from __future__ import annotations
 
@@ -8,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quarterdeck.engine.core.allocations import Share
+from quarterdeck.engine.core.shape import Shape
 from quarterdeck.engine.core.state import State
 
 Counts = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
-CPUS, MEMORY, FIRST_GPU = 0, 1, 2
-GPUS = slice(FIRST_GPU, None)
+CPUS, MEMORY = 0, 1
 
 
 class Layout:
@@ -22,42 +26,93 @@ class Layout:
 
     def __init__(self, state: State) -> None:
         self.token = state.layout
-        self.names = list(state.nodes)
+        nodes = list(state.nodes.values())
+        self.names = [node.name for node in nodes]
         self.rows = {name: row for row, name in enumerate(self.names)}
-        hardware = [node.hardware for node in state.nodes.values()]
+        self.single = len(nodes) == 1
+        """With one node the pool says everything, and no grid is kept."""
+        hardware = [node.hardware for node in nodes]
+        gres = sorted({name for node in nodes for name, _ in node.config.gres})
         self.models = sorted({model for each in hardware if each for model in each.gpus})
+        self.gres = {name: 2 + place for place, name in enumerate(gres)}
+        self.gpus = slice(2 + len(gres), 2 + len(gres) + len(self.models))
+        self.width = self.all_gpus = self.gpus.stop
+        licenses = state.cluster.licenses
+        self.licenses = {name: self.width + 1 + at for at, (name, _) in enumerate(licenses)}
+
         self.known: Mask = np.array([each is not None for each in hardware], dtype=bool)
-        self.total: Counts = np.zeros((len(self.names), FIRST_GPU + len(self.models)), np.int64)
-        self._gpu_columns: list[list[int]] = []
-        for row, each in enumerate(hardware):
-            self._gpu_columns.append([self.column(model) for model in each.gpus] if each else [])
-            if each:
-                self.total[row] = [each.cpus, each.memory_mib, *map(each.gpus.count, self.models)]
+        self._gpus_of = [each.gpus if each else () for each in hardware]
+        self.vectors = [
+            [
+                *(each.cpus, each.memory_mib),
+                *(dict(node.config.gres).get(name, 0) for name in gres),
+                *map(each.gpus.count, self.models),
+            ]
+            if each
+            else [0] * self.width
+            for node, each in zip(nodes, hardware, strict=True)
+        ]
+        self.total: Counts = np.array(self.vectors, np.int64).reshape(-1, self.width).T.copy()
+        self.pool = self.pooled([self.total.sum(axis=1).tolist()], licenses)
+        self.features: dict[str, Mask] = {}
+        for row, node in enumerate(nodes):
+            for feature in node.config.features:
+                self.features.setdefault(feature, self.mask(()))[row] = True
         self._partitions = {each.name: self.mask(each.nodes) for each in state.cluster.partitions}
+        self._allowed: dict[object, Mask] = {}
 
-    def column(self, model: str) -> int:
-        return FIRST_GPU + self.models.index(model)
-
-    def gpu_columns(self, model: str | None) -> slice:
+    def gpu_columns(self, model: str | None) -> range:
+        first = self.gpus.start
         if model is None:
-            return GPUS
-        return (
-            slice(self.column(model), self.column(model) + 1) if model in self.models else slice(0)
-        )
+            return range(first, self.gpus.stop)
+        place = self.models.index(model) if model in self.models else None
+        return range(0) if place is None else range(first + place, first + place + 1)
 
     def mask(self, names: Iterable[str]) -> Mask:
         mask = np.zeros(len(self.names), dtype=bool)
         mask[[self.rows[name] for name in names if name in self.rows]] = True
         return mask
 
+    def named(self, mask: Mask) -> list[str]:
+        return [self.names[row] for row in np.flatnonzero(mask).tolist()]
+
     def partition(self, name: str) -> Mask:
         """Empty for a partition that has left the cluster file."""
         return self._partitions[name] if name in self._partitions else self.mask(())
 
-    def amounts(self, share: Share) -> list[int]:
-        amounts = [share.cpus, share.memory_mib] + [0] * len(self.models)
-        columns = self._gpu_columns[self.rows[share.node]]
+    def allowed(self, shape: Shape, partition: str, features: tuple[tuple[str, ...], ...]) -> Mask:
+        """Where a job may go, be those nodes up or not. Shared, so don't change it."""
+        only = shape.named if len(shape.named) >= shape.max_nodes else ()
+        key = partition, features, only, shape.exclude
+        if key not in self._allowed:
+            allowed = self.partition(partition) & ~self.mask(shape.exclude)
+            if only:
+                allowed &= self.mask(only)
+            if features:
+                allowed &= np.any([self._having(each) for each in features], axis=0)
+            self._allowed[key] = allowed
+        return self._allowed[key]
+
+    def vector(self, share: Share) -> list[int]:
+        vector = [share.cpus, share.memory_mib] + [0] * (self.width - 2)
+        for name, count in share.gres:
+            if name in self.gres:
+                vector[self.gres[name]] = count
+        models = self._gpus_of[self.rows[share.node]]
         for gpu in share.gpus:
-            if gpu < len(columns):  # The node may have lost a GPU since.
-                amounts[columns[gpu]] += 1
-        return amounts
+            if gpu < len(models):  # The node may have lost a GPU since.
+                vector[self.gpus.start + self.models.index(models[gpu])] += 1
+        return vector
+
+    def pooled(self, vectors: list[list[int]], licenses: Iterable[tuple[str, int]]) -> list[int]:
+        pool = vectors[0][:] if len(vectors) == 1 else list(map(sum, zip(*vectors, strict=True)))
+        pool += [sum(pool[self.gpus])] + [0] * len(self.licenses)
+        for name, count in licenses:
+            if name in self.licenses:
+                pool[self.licenses[name]] = count
+        return pool
+
+    def _having(self, features: tuple[str, ...]) -> Mask:
+        nowhere = self.mask(())
+        having = [~nowhere, *(self.features.get(each, nowhere) for each in features)]
+        return np.asarray(np.all(having, axis=0))

@@ -28,7 +28,7 @@ def main(config_dir: str, state_dir: str, *flags: str) -> None:
     home = Home(config_dir, state_dir)
     try:
         ownership = Ownership.lock(home)
-        _serve(home, ownership, take_over="--take-over" in flags)
+        _serve(home, ownership, flags)
     except AlreadyRunningError:
         pass
     except QuarterdeckError as error:
@@ -43,14 +43,14 @@ def main(config_dir: str, state_dir: str, *flags: str) -> None:
         )
 
 
-def _serve(home: Home, ownership: Ownership, *, take_over: bool) -> None:
+def _serve(home: Home, ownership: Ownership, flags: tuple[str, ...]) -> None:
     gc.disable()  # Importing and loading make objects by the million, and no garbage.
     from quarterdeck.engine.runtime.daemon import Daemon  # Only the one that got the lock pays.
 
-    with ownership.claim(take_over=take_over):
+    with ownership.claim(take_over="--take-over" in flags):
         _log_to(home.log_file)
         _raise_descriptor_limit()
-        daemon = Daemon(home, ownership)
+        daemon = Daemon(home, ownership, to_stop="--to-stop" in flags)
     gc.freeze()
     gc.enable()
     try:

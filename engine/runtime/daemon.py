@@ -45,11 +45,12 @@ log = logging.getLogger(__name__)
 
 
 class Daemon:
-    def __init__(self, home: Home, ownership: Ownership) -> None:
-        self._home, self._ownership = home, ownership
+    def __init__(self, home: Home, ownership: Ownership, *, to_stop: bool) -> None:
+        self._home, self._ownership, self._to_stop = home, ownership, to_stop
         self._cluster_text = _contents(home.cluster_file)
         cluster = read_cluster(home.cluster_file)
         self._engine = Engine(open_store(home.store_file), cluster, SystemClock())
+        self._engine.scheduler.paused = to_stop
         self._views = Views(self._engine)
         self._driver = Driver(self._engine, home.log_file)
         self._parcels = Parcels(home.parcel_dir)
@@ -64,6 +65,7 @@ class Daemon:
             requests.Upload: lambda request, *_: asyncio.to_thread(self._parcels.receive, request),
             requests.Status: self._status,
             requests.Login: self._login,
+            requests.Reload: self._reload,
             requests.Backup: self._backup,
             requests.Shutdown: self._shutdown,
         }
@@ -107,6 +109,8 @@ class Daemon:
     async def _handle(self, request: requests.Request[Any], call: Call, user: str) -> Record:
         if call.ssh_auth_sock and os.path.exists(call.ssh_auth_sock):
             self._fleet.use_ssh_agent(call.ssh_auth_sock)
+        if self._to_stop and isinstance(request, requests.Submit | requests.Login):
+            self._to_stop = self._engine.scheduler.paused = False  # Someone wants it after all.
         try:
             if not isinstance(request, requests.Command):
                 self._driver.settle()
@@ -119,9 +123,8 @@ class Daemon:
             raise internal_error(self._home.log_file) from None
 
     async def _query(self, request: requests.Request[Record], _: Call, user: str) -> Record:
-        if isinstance(request, requests.ListNodes | requests.ListGpus | requests.Explain):
-            await self._first_links(self._fleet.connecting)
-            self._driver.settle()
+        await self._first_links(self._unheard)
+        self._driver.settle()
         return self._views.answer(request, user)
 
     async def _command(
@@ -138,12 +141,17 @@ class Daemon:
             ]
         )
         receipt = await self._command(submit, call, user)
-        layout, shape = engine.scheduler.layout, engine.recorder.find(receipt.id).job.shape
-        nodes = [layout.names[row] for row in allowed_nodes(layout, shape).nonzero()[0]]
+        survey, shape = engine.scheduler.survey, engine.recorder.find(receipt.id).job.shape
+        nodes = survey.layout.named(allowed_nodes(survey, shape))
         if any(engine.state.nodes[name].config.host for name in nodes):
             await self._first_links(lambda: set(nodes).intersection(self._fleet.connecting()))
         warnings = await self._files.folder_warnings(submit.spec, nodes)
         return receipt.replace(warnings=(*receipt.warnings, *warnings))
+
+    def _unheard(self) -> bool:
+        """Whether a node has yet to say how it is, and what ended while no engine ran."""
+        contacts = self._engine.links.contacts.values()
+        return any(each.fault is None and each.sample is None for each in contacts)
 
     async def _first_links(self, awaited: Callable[[], object]) -> None:
         patience_s = self._started_s + _FIRST_LINKS_S - time.monotonic()
@@ -178,6 +186,16 @@ class Daemon:
         self._fleet.log_in(login.passphrases or {})
         return await self._status(login, call, user)
 
+    async def _reload(self, *_: object) -> Outcome:
+        contents = _contents(self._home.cluster_file)
+        cluster = await asyncio.to_thread(read_cluster, self._home.cluster_file)
+        try:
+            outcome = await self._driver.commit(partial(self._engine.reconfigure, cluster))
+        finally:
+            self._fleet.reconcile()
+        self._cluster_text = contents
+        return outcome
+
     async def _backup(self, backup: requests.Backup, *_: object) -> Outcome:
         await asyncio.to_thread(write_backup, self._home.store_file, backup.path)
         return Outcome((f"backed up to {backup.path}",))
@@ -185,7 +203,15 @@ class Daemon:
     async def _shutdown(self, shutdown: requests.Shutdown, call: Call, user: str) -> Outcome:
         outcome = Outcome()
         if shutdown.agents:
-            outcome = await stop_agents(self._driver, self._fleet, shutdown.force, call.key, user)
+            try:
+                outcome = await stop_agents(
+                    self._driver, self._fleet, shutdown.force, call.key, user
+                )
+            except QuarterdeckError:
+                self._engine.scheduler.paused = self._to_stop
+                if self._to_stop:
+                    self._driver.stopping.set()
+                raise
         self._driver.stopping.set()
         return outcome.replace(done=(*outcome.done, "stopped the engine"))
 

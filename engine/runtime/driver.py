@@ -9,10 +9,9 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from quarterdeck.engine.api.errors import QuarterdeckError, UnavailableError
+from quarterdeck.engine.api.errors import QuarterdeckError, StoreError, UnavailableError
 from quarterdeck.engine.control.engine import Engine
 from quarterdeck.engine.store.database import WriteError
-from quarterdeck.engine.store.store import SupersededError
 
 T = TypeVar("T")
 
@@ -59,15 +58,15 @@ class Driver:
     def settle(self) -> None:
         """Call before a query, so that no client sees what might yet be undone."""
         if self._flush is not None:
-            self.flush()
+            self.flush(schedule=not self.engine.scheduler.under_way)
 
-    def flush(self) -> None:
+    def flush(self, *, schedule: bool = True) -> None:
         if self._flush is not None:
             self._flush.cancel()
             self._flush = None
         try:
-            self.engine.flush()
-        except SupersededError as error:
+            self.engine.flush(schedule=schedule)
+        except StoreError as error:  # It is damaged, or another engine's.
             log.error("%s", error)
             self._release(error)
             self.stopping.set()
@@ -78,7 +77,7 @@ class Driver:
             self._after_bug()
         else:
             self._release(None)
-            if self.engine.scheduler.due:
+            if self.engine.busy:
                 self.feed(lambda: None)
 
     async def until(self, condition: Callable[[], object], timeout_s: float) -> None:

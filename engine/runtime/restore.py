@@ -9,14 +9,14 @@ import time
 from pathlib import Path
 
 from quarterdeck.engine.api import text
-from quarterdeck.engine.api.errors import QuarterdeckError, UnavailableError
+from quarterdeck.engine.api.errors import InvalidError, QuarterdeckError, UnavailableError
 from quarterdeck.engine.api.home import Home
 from quarterdeck.engine.control.recorder import Recorder
 from quarterdeck.engine.core.facts import JobHeld, Restored
 from quarterdeck.engine.runtime.ownership import AlreadyRunningError, Ownership
 from quarterdeck.engine.store.backup import check_backup
 from quarterdeck.engine.store.database import Database
-from quarterdeck.engine.store.files import put_in_place
+from quarterdeck.engine.store.files import cluster_id_at, put_in_place
 from quarterdeck.engine.store.store import Store
 
 JOB_ID_GAP = 100_000_000
@@ -25,9 +25,19 @@ _ATTEMPTS_PER_S = 1_000_000
 _SIDE_FILES = ("", "-wal", "-shm", "-journal")
 
 
+def check_restorable(home: Home, path: str) -> None:
+    """Raise unless the file is a whole backup of this cluster, or there is no cluster here yet."""
+    theirs, ours = check_backup(path), cluster_id_at(home.store_file)
+    if ours not in (None, theirs):
+        raise InvalidError(
+            f"{path} is a backup of another cluster, whose engine could not reach this one's jobs",
+            f"to use it here, run `qdeck down --agents` and move {home.state_dir} away first",
+        )
+
+
 def restore(home: Home, path: str) -> str:
     """Return what was done, in words."""
-    check_backup(path)
+    check_restorable(home, path)
     try:
         with contextlib.ExitStack() as stack:
             ownership = Ownership.lock(home)
@@ -57,9 +67,10 @@ def _replace(store_file: str, backup: str) -> str:
     sentences = [f"Restored {backup}."]
     if held:
         sentences.append(
-            f"{text.plural(held, 'job')} may have run since the backup, so nothing of theirs "
-            "starts until `qdeck release`."
+            f"Its {text.plural(held, 'active job')} may have run since, so beyond what is still "
+            "running, nothing of them starts until `qdeck release`."
         )
+    sentences.append("Jobs that were submitted after it are forgotten, and ended if they run.")
     if had_one:
         sentences.append(f"The store that was there is kept as {kept}.")
     return " ".join(sentences)

@@ -18,21 +18,21 @@ async def stop_agents(driver: Driver, fleet: Fleet, force: bool, key: str, user:
     """Cancel what runs, if forced to, and retire every agent in reach. Pending jobs stay queued."""
     engine, contacts = driver.engine, driver.engine.links.contacts
     engine.scheduler.paused = True
-    try:
-        await driver.until(lambda: not fleet.connecting(), _PATIENCE_S)
-        state = engine.state
-        running = [state.jobs[each.job].label(each.position) for each in state.attempts.values()]
-        if running and not force:
-            raise InvalidError(
-                f"{text.plural(len(running), 'job')} would be ended: {text.listed(running)}",
-                "wait for them, add --force, or leave out --agents",
-            )
-        cancelled = await driver.commit(
-            partial(engine.commands.execute, Cancel(tuple(running)), user, key)
+
+    def unheard() -> bool:
+        return any(each.in_reach and each.sample is None for each in contacts.values())
+
+    await driver.until(lambda: not (fleet.connecting() or unheard()), _PATIENCE_S)
+    state = engine.state
+    running = [state.jobs[each.job].label(each.position) for each in state.attempts.values()]
+    if running and not force:
+        raise InvalidError(
+            f"{text.plural(len(running), 'job')} would be ended: {text.listed(running)}",
+            "wait for them, add --force, or leave out --agents",
         )
-    except BaseException:
-        engine.scheduler.paused = False
-        raise
+    cancelled = await driver.commit(
+        partial(engine.commands.execute, Cancel(tuple(running)), user, key)
+    )
     await driver.until(
         lambda: not any(contacts[each.node].in_reach for each in engine.state.attempts.values()),
         engine.state.cluster.kill_wait_s + _PATIENCE_S,

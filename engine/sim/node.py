@@ -28,6 +28,10 @@ class Process(Struct):
     launch: Launch
     start_time: int
     fate: Fate
+    limit_s: int | None
+    suspended_at: int | None = None
+    suspended_s: int = 0
+    serial: int = 0
 
 
 class _Claim(Struct):
@@ -109,19 +113,27 @@ class SimulatedNode:
         attempt, now, fate = launch.attempt, self._clock.time, self._behaviour(launch)
         logs = (posixpath.join(launch.workdir, path) for path in (launch.stdout, launch.stderr))
         self._claims[attempt] = _Claim(Began(attempt, launch.workdir, *logs))
-        self.processes[attempt] = Process(launch, now, fate)
-        if launch.limit_s is not None and fate.run_s > launch.limit_s:
-            self._end_at(now + launch.limit_s, attempt, Cause.TIMED_OUT, 143)
-        else:
-            self._end_at(now + fate.run_s, attempt, Cause.EXITED, fate.exit_code)
+        self.processes[attempt] = Process(launch, now, fate, launch.limit_s)
+        self._run(attempt)
         self._changed(attempt)
 
     def stop(self, attempt: int, grace_s: int | None) -> None:
         if process := self.processes.get(attempt):
-            self._end_at(self._clock.time + process.fate.stop_s, attempt, Cause.STOPPED, 143)
+            stop_s = min(
+                process.fate.stop_s, process.launch.kill_wait_s if grace_s is None else grace_s
+            )
+            self._end_at(self._clock.time + stop_s, attempt, Cause.STOPPED, 143, lasting=True)
 
     def adjust(self, adjust: Adjust) -> None:
-        pass
+        process, now = self.processes.get(adjust.attempt), self._clock.time
+        if process is None or adjust.serial <= process.serial:
+            return
+        if process.suspended_at is not None:
+            process.suspended_s += now - process.suspended_at
+        process.serial, process.limit_s = adjust.serial, adjust.limit_s
+        process.suspended_at = now if adjust.suspended else None
+        if not adjust.suspended:
+            self._run(adjust.attempt)
 
     def sweep(self, attempt: int) -> None:
         self._claims[attempt] = _Claim()
@@ -135,11 +147,23 @@ class SimulatedNode:
     def forget(self, attempt: int, delivered: bool) -> None:
         del self._claims[attempt]
 
-    def _end_at(self, time: int, attempt: int, cause: Cause, exit_code: int) -> None:
+    def _run(self, attempt: int) -> None:
         process = self.processes[attempt]
+        fate, since = process.fate, process.start_time + process.suspended_s
+        if process.limit_s is not None and fate.run_s > process.limit_s:
+            self._end_at(since + process.limit_s, attempt, Cause.TIMED_OUT, 143)
+        else:
+            self._end_at(since + fate.run_s, attempt, Cause.EXITED, fate.exit_code)
+
+    def _end_at(
+        self, time: int, attempt: int, cause: Cause, exit_code: int, *, lasting: bool = False
+    ) -> None:
+        """Unless it is lasting, an adjustment in the meantime calls it off."""
+        process = self.processes[attempt]
+        serial = process.serial
 
         def end() -> None:
-            if self.processes.get(attempt) is process:
+            if self.processes.get(attempt) is process and (lasting or process.serial == serial):
                 self._end(attempt, cause, exit_code)
 
         self._clock.at(time, end)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from quarterdeck.engine.control.engine import Engine
-from quarterdeck.engine.policy.backfill import Pass
 from quarterdeck.engine.sim.incidents import Incidents
 from quarterdeck.engine.sim.samples import SampleCluster
 from quarterdeck.engine.sim.telemetry import Telemetry
@@ -72,5 +71,5 @@ def _worth_seeing(engine: Engine) -> bool:
         and any(allocation.backfilled for allocation in state.allocations.values())
     ):
         return False
-    slots = Pass(state, scheduler.layout, scheduler.usable(), use.now).run().reservations.values()
+    slots = scheduler.planner.rehearse(use.now).reservations.values()
     return any(len(slot.placement.rows) > _WIDE * use.nodes for slot in slots)

@@ -49,6 +49,7 @@ class World:
     ) -> None:
         self.clock = VirtualClock(start_time)
         self.engine = Engine(Store.in_memory(), cluster, self.clock)
+        self.engine.scheduler.patient = True
         self.views = Views(self.engine)
         self.nodes = {
             node.name: SimulatedNode(node.name, inventories[node.name], behaviour, self.clock)
@@ -56,6 +57,7 @@ class World:
         }
         self._keys = count()
         self._running = False
+        self._alarm = 0
         self._tick()
         self.run_until(start_time)
 
@@ -74,8 +76,9 @@ class World:
             while True:
                 if clock.next_time != clock.time:
                     self.engine.flush()
-                    if self.engine.scheduler.due:
+                    if self.engine.busy:
                         continue
+                    self._set_alarm()
                 if clock.next_time is None or clock.next_time > time:
                     break
                 clock.step()
@@ -91,6 +94,12 @@ class World:
         if not self._running:
             self.run_until(self.now)
         return reply
+
+    def _set_alarm(self) -> None:
+        wake_at = self.engine.scheduler.planner.wake_at
+        if wake_at is not None and self.now < wake_at != self._alarm:
+            self._alarm = wake_at
+            self.at(wake_at, lambda: None)
 
     def _tick(self) -> None:
         for name, contact in self.engine.links.contacts.items():

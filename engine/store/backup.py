@@ -31,8 +31,8 @@ def write_backup(store_file: str, path: str) -> None:
         raise InvalidError(f"{path} can't be written ({cause})", "choose another place") from None
 
 
-def check_backup(path: str) -> None:
-    """Raise unless the file is a whole store that this release can read. It is not changed."""
+def check_backup(path: str) -> str:
+    """Return its cluster's id, if the file is a whole store that this release can read."""
     if not os.path.isfile(path):
         raise InvalidError(f"there is no file {path}", "give one that `qdeck backup` wrote")
     uri = f"{Path(path).absolute().as_uri()}?immutable=1"
@@ -45,6 +45,7 @@ def check_backup(path: str) -> None:
                 raise database.damaged(verdict.splitlines()[-1])
             if current:
                 Store(database).journal.load()
+            return str(database.read("SELECT cluster_id FROM meta")[0][0])
     except sqlite3.Error as error:
         raise InvalidError(f"{path} can't be read ({error})", "check its permissions") from None
     except StoreError as error:

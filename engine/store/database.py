@@ -64,7 +64,10 @@ class Database:
             self.connection.commit()
         except sqlite3.Error as error:
             self.roll_back()
-            raise WriteError(*self._explain(error).args) from None
+            explained = self._explain(error)
+            raise (
+                explained if isinstance(explained, StoreError) else WriteError(*explained.args)
+            ) from None
 
     def roll_back(self) -> None:
         self._failure = None

@@ -18,7 +18,7 @@ _NETWORK_FILE_SYSTEMS = re.compile(
 
 
 def open_store(path: str) -> Store:
-    witness = Path(f"{path}.id")
+    witness = _witness(path)
     if not os.path.exists(path):
         if witness.exists():
             raise StoreError(
@@ -33,9 +33,17 @@ def open_store(path: str) -> Store:
     database.read("PRAGMA fullfsync = ON")
     database.read(f"PRAGMA journal_size_limit = {16 << 20}")
     store = Store(database)
-    if not witness.exists():
+    if cluster_id_at(path) != store.cluster_id:
         witness.write_text(f"{store.cluster_id}\n")
     return store
+
+
+def cluster_id_at(path: str) -> str | None:
+    """Of the store that is or was at `path`, without opening it."""
+    try:
+        return _witness(path).read_text(errors="replace").strip() or None
+    except FileNotFoundError:
+        return None
 
 
 def on_network_file_system(path: str, mounts: str) -> bool:
@@ -53,6 +61,10 @@ def put_in_place(source: str, path: str) -> None:
     _sync(source)
     os.replace(source, path)
     _sync(os.path.dirname(path))
+
+
+def _witness(path: str) -> Path:
+    return Path(f"{path}.id")
 
 
 def _create(path: str) -> None:

@@ -10,11 +10,13 @@ from quarterdeck.engine.api.errors import InvalidError, NotFoundError
 from quarterdeck.engine.api.requests import Reply
 from quarterdeck.engine.api.views import EventList
 from quarterdeck.engine.control.engine import Engine
-from quarterdeck.engine.core.admission import unknown
+from quarterdeck.engine.core.names import unknown
 from quarterdeck.engine.views.explain import Explainer
+from quarterdeck.engine.views.gaps import fits
 from quarterdeck.engine.views.job_list import JobList
 from quarterdeck.engine.views.job_rows import JobRows
 from quarterdeck.engine.views.nodes import list_gpus, list_nodes
+from quarterdeck.engine.views.policy import reservation_list, share_tree
 from quarterdeck.engine.views.power import power_report
 from quarterdeck.engine.views.summary import summary
 from quarterdeck.engine.views.timeline import timeline
@@ -25,10 +27,14 @@ class Views:
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        find = engine.recorder.find
+        find, jobs = engine.recorder.find, JobList(engine)
         self._answers: dict[type, Callable[[Any, str], Any]] = {
             requests.Watch: lambda _, user: summary(engine, user),
-            requests.ListJobs: JobList(engine).answer,
+            requests.ListJobs: jobs.answer,
+            requests.ListPriorities: jobs.priorities,
+            requests.Shares: lambda *_: share_tree(engine),
+            requests.ListReservations: lambda *_: reservation_list(engine),
+            requests.Fits: lambda query, _: fits(engine, query),
             requests.ListNodes: lambda query, user: list_nodes(engine, query, user),
             requests.ListGpus: lambda query, user: list_gpus(engine, query, user),
             requests.Timeline: lambda query, user: timeline(engine, query, user),

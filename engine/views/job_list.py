@@ -8,14 +8,23 @@ from typing import Any
 import numpy as np
 
 from quarterdeck.engine.api.errors import InvalidError, QuarterdeckError
-from quarterdeck.engine.api.requests import ListJobs
-from quarterdeck.engine.api.views import JobWindow
+from quarterdeck.engine.api.requests import ListJobs, ListPriorities
+from quarterdeck.engine.api.views import JobState, JobWindow, PriorityWindow
 from quarterdeck.engine.control.engine import Engine
-from quarterdeck.engine.core.jobs import Job, TaskState
+from quarterdeck.engine.core.jobs import WAITING, Job, TaskState
+from quarterdeck.engine.core.names import unknown
 from quarterdeck.engine.core.selection import select
 from quarterdeck.engine.store.history import Condition
 from quarterdeck.engine.views.job_rows import JobRows, job_state
-from quarterdeck.engine.views.listing import Fields, in_order, matching, parse_filter, window
+from quarterdeck.engine.views.listing import (
+    Fields,
+    in_order,
+    matching,
+    parse_filter,
+    window,
+    window_of,
+)
+from quarterdeck.engine.views.policy import priority_window
 
 
 class JobList:
@@ -43,6 +52,7 @@ class JobList:
 
     def answer(self, request: ListJobs, user: str) -> JobWindow:
         conditions = parse_filter(request.filter, self._fields, user)
+        _check_states(conditions)
         if request.tasks_of is not None:
             return self._tasks(
                 request, self._engine.recorder.find(request.tasks_of).job, conditions
@@ -73,17 +83,34 @@ class JobList:
             len(active) + ended, shown.start, tuple(map(JobRows(self._engine).job, jobs))
         )
 
+    def priorities(self, request: ListPriorities, user: str) -> PriorityWindow:
+        conditions = parse_filter(request.filter, self._fields, user)
+        waiting = [job for job in self._engine.state.jobs.values() if job.tasks.count(*WAITING)]
+        jobs = self._by_priority(matching(waiting, conditions, self._fields))
+        start, shown = window_of(
+            request, in_order(jobs, request.sort, self._sorts), lambda job: str(job.id)
+        )
+        return priority_window(self._engine, len(jobs), start, shown)
+
     def _active(self, conditions: list[Condition], sort: str) -> list[Job]:
         state = self._engine.state
         key = (self._engine.recorder.version, conditions, sort)
         if self._cached[0] != key:
-            waiting = sorted(state.jobs.keys() - state.running.keys())
-            jobs = (state.jobs[number] for number in (*sorted(state.running), *waiting))
+            running = (state.jobs[number] for number in sorted(state.running))
+            waiting = [job for job in state.jobs.values() if job.id not in state.running]
+            jobs = [*running, *self._by_priority(waiting)]
             self._cached = (
                 key,
                 in_order(matching(jobs, conditions, self._fields), sort, self._sorts),
             )
         return self._cached[1]
+
+    def _by_priority(self, jobs: list[Job]) -> list[Job]:
+        priorities = self._engine.scheduler.survey.priorities
+        priorities.turn_to(self._engine.clock.now())
+        return sorted(
+            jobs, key=lambda job: priorities.entry(job.terms, job.eligible_time, job.id)[:4]
+        )
 
     def _nodes(self, job: Job) -> list[str]:
         state = self._engine.state
@@ -106,3 +133,13 @@ class JobList:
         shown, rows = window(request, len(positions), anchor_at), JobRows(self._engine)
         chosen = positions[shown.start : shown.stop].tolist()
         return JobWindow(len(positions), shown.start, tuple(rows.task(job, at) for at in chosen))
+
+
+def _check_states(conditions: list[Condition]) -> None:
+    """A mistyped state must not look like an empty queue."""
+    for key, patterns in conditions:
+        for pattern in patterns if key == "state" else ():
+            if not matching(JobState, [(key, [pattern])], {key: lambda state: [state]}):
+                raise InvalidError(
+                    *unknown("state", pattern[:-1], [each.lower() for each in JobState])
+                )

@@ -18,16 +18,34 @@ _END_REASONS = {
     JobState.FAILED: "NonZeroExitCode",
     JobState.TIMEOUT: "TimeLimit",
     JobState.NODE_FAIL: "NodeDown",
+    JobState.DEADLINE: "DeadLine",
 }
 _RANGES_SHOWN = 8
 _asks = lru_cache(maxsize=4096)(str)
 
 
 def job_state(state: State, job: Job) -> JobState:
-    attempts = state.running.get(job.id)
-    if attempts and all(attempt.stop for attempt in attempts.values()):
+    states = {attempt_state(state, each) for each in state.running.get(job.id, {}).values()}
+    return states.pop() if len(states) == 1 else job.state
+
+
+def attempt_state(state: State, attempt: Attempt) -> JobState:
+    if attempt.stop:
         return JobState.COMPLETING
-    return job.state
+    suspended = state.allocations[attempt.allocation].suspended_at is not None
+    return JobState.SUSPENDED if suspended else JobState.RUNNING
+
+
+def dependency_words(state: State, job: Job) -> list[str]:
+    words = []
+    for each in job.after.each if job.after else ():
+        parent = state.jobs.get(each.job)
+        other = parent.label(each.position) if parent and each.position is not None else each.job
+        standing = (
+            "met" if each.met_at is not None else "can't be met" if each.doomed else "waiting"
+        )
+        words.append(f"{each.kind}{f':{other}' if other else ''} ({standing})")
+    return words
 
 
 class JobRows:
@@ -57,11 +75,12 @@ class JobRows:
             partition=allocation.partition,
             start_time=allocation.start_time,
             end_time=end_time,
-            elapsed_s=max(0, (end_time or self._now) - allocation.start_time),
+            elapsed_s=allocation.run_s(end_time or self._now),
+            time_limit_s=allocation.limit_s,
         )
         if past is None:
             silent = self._engine.links.contacts[attempt.node].fault is not None
-            state = JobState.COMPLETING if attempt.stop else JobState.RUNNING
+            state = attempt_state(self._state, attempt)
             return row.replace(state=state, reason="NodeUnreachable" if silent else None)
         unlaunched = past.state is TaskState.FAILED and past.exit_code is None
         reason = "JobLaunchFailure" if unlaunched else row.reason
@@ -74,7 +93,7 @@ class JobRows:
         if attempt := self._state.attempts_of(job).get(position):
             return attempt, self._state.allocations[attempt.allocation], None
         past = self._engine.store.history.last_attempt(job.id, position)
-        if past is None or past.attempt.restarts != job.tasks.attempts.get(position, 0):
+        if past is None or past.requeued or past.state is not job.tasks[position]:
             return None, None, None
         return past.attempt, past.allocation, past
 
@@ -89,7 +108,7 @@ class JobRows:
             row=self.of(chosen),
             command=spec.command,
             script=spec.script,
-            account=spec.account,
+            account=job.terms.owner.named_account,
             comment=spec.comment,
             submit_dir=spec.submit_dir,
             workdir=paths.workdir if paths else None,
@@ -99,9 +118,13 @@ class JobRows:
                 NodeShare(share.node, share.cpus, share.memory_mib, share.gpus)
                 for share in (allocation.shares if allocation else ())
             ),
-            restarts=0 if position is None else job.tasks.attempts.get(position, 0),
+            restarts=0 if position is None else job.tasks.restarts(position),
             backfilled=bool(allocation and allocation.backfilled),
             message=past.message if past else attempt.stop_reason if attempt else "",
+            dependencies=tuple(dependency_words(self._state, job)),
+            reservation=job.terms.reservation,
+            begin=spec.begin.time(job.submit_time) if spec.begin else None,
+            deadline=job.terms.deadline,
         )
 
     def _array(self, job: Job) -> JobRow:
@@ -115,6 +138,7 @@ class JobRows:
         row = self._bare(job, str(job.id), job_state(state, job)).replace(
             nodes=tuple(sorted({node for each in allocations for node in each.nodes})),
             exit_code=None if job.active else job.exit_code,
+            reason=None,  # Its tasks may each have ended for another.
             start_time=job.start_time,
             end_time=end_time,
             elapsed_s=job.start_time and max(0, (end_time or self._now) - job.start_time),
@@ -152,4 +176,6 @@ class JobRows:
             start_time=None,
             end_time=None,
             elapsed_s=None,
+            account=job.terms.owner.named_account,
+            qos=job.terms.owner.qos,
         )

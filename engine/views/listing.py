@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from quarterdeck.engine.api import limits, text
 from quarterdeck.engine.api.errors import InvalidError
 from quarterdeck.engine.api.requests import Listing
-from quarterdeck.engine.core.admission import storable
+from quarterdeck.engine.core.names import storable
 from quarterdeck.engine.store.history import Condition
 
 T = TypeVar("T")

@@ -28,7 +28,7 @@ def locate_log(engine: Engine, request: Tail) -> LogSource:
     job = chosen.job
     position = _first_started(engine, job) if chosen.is_whole else chosen.spans[0][0]
     attempt, _, _ = JobRows(engine).last_attempt(job, position)
-    label, restarts = job.label(position), job.tasks.attempts.get(position, 0)
+    label, restarts = job.label(position), job.tasks.restarts(position)
     ended = job.tasks[position] in ENDED
     if attempt is None or attempt.paths is None:
         return LogSource(label, restarts, ended)

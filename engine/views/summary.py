@@ -6,14 +6,14 @@ from quarterdeck.engine.api import text
 from quarterdeck.engine.api.views import Summary
 from quarterdeck.engine.control.engine import Engine
 from quarterdeck.engine.control.power import cluster_power_w
-from quarterdeck.engine.policy.layout import CPUS, GPUS
+from quarterdeck.engine.policy.layout import CPUS
 from quarterdeck.engine.views.nodes import is_hot
 
 _ALERTS = 50
 
 
 def summary(engine: Engine, user: str) -> Summary:
-    state, contacts, layout = engine.state, engine.links.contacts, engine.scheduler.layout
+    state, contacts, layout = engine.state, engine.links.contacts, engine.scheduler.survey.layout
     return Summary(
         cluster=state.cluster.name,
         user=user,
@@ -24,13 +24,14 @@ def summary(engine: Engine, user: str) -> Summary:
         nodes_up=sum(contact.in_reach for contact in contacts.values()),
         nodes=len(state.nodes),
         cpus_allocated=sum(usage.cpus for usage in state.usage.values()),
-        cpus=int(layout.total[:, CPUS].sum()),
+        cpus=layout.pool[CPUS],
         gpus_allocated=sum(len(usage.gpus) for usage in state.usage.values()),
-        gpus=int(layout.total[:, GPUS].sum()),
+        gpus=layout.pool[layout.all_gpus],
         jobs_running=len(state.running),
         jobs_pending=len(state.jobs) - len(state.running),
         power_w=cluster_power_w(contacts),
         alerts=tuple(_alerts(engine)[:_ALERTS]),
+        store_trouble=engine.recorder.trouble is not None,
     )
 
 

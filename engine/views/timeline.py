@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 from operator import attrgetter
 
-import numpy as np
-
 from quarterdeck.engine.api.requests import Timeline
-from quarterdeck.engine.api.views import Bar, BarKind, Gap, Lane, TimelineWindow
+from quarterdeck.engine.api.views import Bar, BarKind, Closure, Lane, TimelineWindow
 from quarterdeck.engine.control.engine import Engine
 from quarterdeck.engine.core.allocations import Allocation
 from quarterdeck.engine.core.jobs import TaskState
-from quarterdeck.engine.policy.backfill import Pass
+from quarterdeck.engine.policy.calendar import windows
 from quarterdeck.engine.policy.forecast import Forecast
-from quarterdeck.engine.policy.layout import CPUS, GPUS, Layout
-from quarterdeck.engine.policy.plan import expected_end
+from quarterdeck.engine.policy.holdings import expected_end
+from quarterdeck.engine.policy.layout import Layout
+from quarterdeck.engine.policy.want import FOREVER
+from quarterdeck.engine.views.gaps import gaps
 from quarterdeck.engine.views.listing import window_of
 from quarterdeck.engine.views.nodes import node_rows
 
 _PAST_ATTEMPTS = 3000
 _GAPS = 3
+_WINDOWS = 100
 
 
 def timeline(engine: Engine, request: Timeline, user: str) -> TimelineWindow:
@@ -35,18 +37,26 @@ def timeline(engine: Engine, request: Timeline, user: str) -> TimelineWindow:
         horizon = max(horizon, bar.end)
         if node in bars and bar.start <= until and bar.end >= since:
             bars[node].append(bar)
+    closures: defaultdict[str, list[Closure]] = defaultdict(list)
+    for node, closure in _closures(engine, since, until):
+        closures[node].append(closure)
     lanes = tuple(
-        Lane(row.name, row.state, tuple(sorted(bars[row.name], key=attrgetter("start"))))
+        Lane(
+            row.name,
+            row.state,
+            tuple(sorted(bars[row.name], key=attrgetter("start"))),
+            tuple(closures[row.name]),
+        )
         for row in shown
     )
-    return TimelineWindow(len(nodes), start, lanes, now, _gaps(forecast.scheduled), horizon)
+    return TimelineWindow(len(nodes), start, lanes, now, tuple(gaps(forecast)[:_GAPS]), horizon)
 
 
 def _past(engine: Engine, since: int) -> Iterator[tuple[str, Bar]]:
     for past in engine.store.history.attempts_since(since, _PAST_ATTEMPTS):
         allocation = past.allocation
         bar = Bar(past.label, past.name, BarKind.ENDED, allocation.start_time, past.end_time, 0)
-        yield from _on_its_nodes(engine.scheduler.layout, allocation, bar)
+        yield from _on_its_nodes(engine.scheduler.survey.layout, allocation, bar)
 
 
 def _running(engine: Engine) -> Iterator[tuple[str, Bar]]:
@@ -56,22 +66,30 @@ def _running(engine: Engine) -> Iterator[tuple[str, Bar]]:
         label, end = job.label(attempt.position), expected_end(allocation, now)
         bar = Bar(label, job.name, BarKind.RUNNING, allocation.start_time, end, 0)
         yield from _on_its_nodes(
-            engine.scheduler.layout, allocation, bar.replace(end_is_estimate=not job.limit_s)
+            engine.scheduler.survey.layout,
+            allocation,
+            bar.replace(end_is_estimate=not allocation.limit_s or bool(allocation.suspended_at)),
         )
 
 
 def _planned(engine: Engine, forecast: Forecast) -> Iterator[tuple[str, Bar]]:
-    layout = forecast.scheduled.layout
-    for (number, position), slot in forecast.tasks.items():
+    layout = forecast.survey.layout
+    for (number, position), slot in forecast.slots.items():
         job, placement = engine.state.jobs.get(number), slot.placement
         if job is None or job.tasks[position] is not TaskState.PENDING:
             continue
         kind = BarKind.RESERVED if slot.reserved else BarKind.PLANNED
-        for row, amounts in zip(placement.rows.tolist(), placement.amounts.tolist(), strict=True):
+        for row, amounts in zip(placement.rows, placement.vectors, strict=True):
             share = _share(layout, row, amounts)
             times = slot.start, slot.end
             bar = Bar(
-                job.label(position), job.name, kind, *times, share, slot.backfilled, not job.limit_s
+                job.label(position),
+                job.name,
+                kind,
+                *times,
+                share,
+                slot.backfilled,
+                slot.limit_s >= FOREVER,
             )
             yield layout.names[row], bar
 
@@ -79,28 +97,19 @@ def _planned(engine: Engine, forecast: Forecast) -> Iterator[tuple[str, Bar]]:
 def _on_its_nodes(layout: Layout, allocation: Allocation, bar: Bar) -> Iterator[tuple[str, Bar]]:
     for share in allocation.shares:
         if share.node in layout.rows:
-            part = _share(layout, layout.rows[share.node], layout.amounts(share))
+            part = _share(layout, layout.rows[share.node], layout.vector(share))
             yield share.node, bar.replace(share=part, backfilled=allocation.backfilled)
 
 
 def _share(layout: Layout, row: int, amounts: list[int]) -> float:
-    totals: list[int] = layout.total[row].tolist()
+    totals = layout.vectors[row]
     return min(1.0, max(held / (total or 1) for held, total in zip(amounts, totals, strict=True)))
 
 
-def _gaps(scheduled: Pass) -> tuple[Gap, ...]:
-    """Each node's free room and how long it lasts, with equal ones counted together."""
-    plan, layout = scheduled.plan, scheduled.layout
-    free = plan.free[0]
-    shrinks = (plan.free < free).any(axis=-1)
-    lasts = np.where(shrinks.any(axis=0), shrinks.argmax(axis=0), 0).tolist()
-    counted: Counter[tuple[int, int, str | None, int | None]] = Counter()
-    for row in np.flatnonzero(scheduled.usable & (free[:, CPUS] > 0)).tolist():
-        gpus = free[row, GPUS]
-        most = int(gpus.max(initial=0))
-        model = layout.models[int(gpus.argmax())] if most else None
-        for_s = plan.times[lasts[row]] - plan.now if lasts[row] else None
-        counted[int(free[row, CPUS]), most, model, for_s] += 1
-    gaps = [Gap(nodes, *room) for room, nodes in counted.items()]
-    gaps.sort(key=lambda gap: (gap.nodes * gap.gpus, gap.nodes * gap.cpus), reverse=True)
-    return tuple(gaps[:_GAPS])
+def _closures(engine: Engine, since: int, until: int) -> Iterator[tuple[str, Closure]]:
+    for each in engine.state.reservations.values():
+        for start, end in islice(windows(each, since), _WINDOWS):
+            if start > until:
+                break
+            closure = Closure(each.name, start, end, each.maintenance)
+            yield from ((node, closure) for node in each.nodes)

@@ -7,18 +7,30 @@ from enum import StrEnum
 from msgspec import Struct
 
 from quarterdeck.engine.control.engine import Engine
+from quarterdeck.engine.core import dependencies
 from quarterdeck.engine.core.allocations import Allocation
 from quarterdeck.engine.core.jobs import Job, TaskState
 from quarterdeck.engine.core.shape import Shape
-from quarterdeck.engine.policy.backfill import Slot
-from quarterdeck.engine.policy.feasibility import allowed_nodes, fits_when_empty
+from quarterdeck.engine.policy.backfill import is_strict
+from quarterdeck.engine.policy.feasibility import allowed_nodes, fits_when_empty, nodes_for
 from quarterdeck.engine.policy.forecast import Forecast
-from quarterdeck.engine.policy.plan import expected_end
+from quarterdeck.engine.policy.holdings import expected_end
+from quarterdeck.engine.policy.limits import Breach
+from quarterdeck.engine.policy.want import Slot
 
 
 class Reason(StrEnum):
     HELD = "JobHeldUser"
+    DEPENDENCY = "Dependency"
+    DOOMED = "DependencyNeverSatisfied"
+    BEGIN = "BeginTime"
     THROTTLED = "JobArrayTaskLimit"
+    RESERVATION = "Reservation"
+    ASSOCIATION_JOBS = "AssociationJobLimit"
+    ASSOCIATION_RESOURCES = "AssociationResourceLimit"
+    QOS_JOBS = "QOSJobLimit"
+    QOS_RESOURCES = "QOSResourceLimit"
+    LICENSES = "Licenses"
     RESOURCES = "Resources"
     PRIORITY = "Priority"
     NODES_DOWN = "ReqNodeNotAvail"
@@ -29,15 +41,16 @@ class Wait(Struct, frozen=True):
     reason: Reason
     slot: Slot | None = None
     firm: bool = False
+    breach: Breach | None = None
 
 
 class Waits:
     """Serves one request. The forecast is made only if some row needs it."""
 
     def __init__(self, engine: Engine, *, fresh: bool = False) -> None:
-        self._engine, self._fresh = engine, fresh
+        self._engine, self._state, self._fresh = engine, engine.state, fresh
         self._forecast: Forecast | None = None
-        self._obstacles: dict[Shape, Reason | None] = {}
+        self._obstacles: dict[tuple[Shape, str | None], Reason | None] = {}
 
     @property
     def forecast(self) -> Forecast:
@@ -47,38 +60,120 @@ class Waits:
 
     def of(self, job: Job, position: int | None = None) -> Wait:
         """For one task or, with no position, the job's next."""
-        held = job.tasks[position] is TaskState.HELD if position is not None else False
-        if held or job.hold or not job.tasks.counts[TaskState.PENDING]:
-            return Wait(Reason.HELD)
-        if obstacle := self.obstacle(job.shape):
-            return Wait(obstacle)
+        if reason := _own_reason(job, position) or self.obstacle(job):
+            return Wait(reason)
         slot = self.forecast.slot(job, position)
+        if job.not_before > self._engine.clock.now():
+            return Wait(Reason.BEGIN, slot)
         if not job.room:
             return Wait(Reason.THROTTLED, slot)
-        if slot is None or not (slot.reserved or slot.start <= self.forecast.scheduled.plan.now):
-            return Wait(Reason.PRIORITY, slot)
-        firm = slot.reserved and all(each.limit_s is not None for each in self.blockers(slot))
-        return Wait(Reason.RESOURCES, slot, firm)
+        if slot is None and (breach := self.breach(job)):
+            return Wait(
+                _LIMITS[breach.scope.kind in ("user", "account"), breach.what == "running"],
+                breach=breach,
+            )
+        return Wait(self._competing(job, slot), slot, slot is not None and self._is_firm(slot))
 
-    def obstacle(self, shape: Shape) -> Reason | None:
-        """What would stop this shape even if no other job existed."""
-        if shape not in self._obstacles:
-            layout, usable = self.forecast.scheduled.layout, self.forecast.scheduled.usable
-            reason = None
-            if not fits_when_empty(layout, shape, usable):
-                unseen = (allowed_nodes(layout, shape) & ~layout.known).any()
-                possible = unseen or fits_when_empty(layout, shape, layout.known)
+    def obstacle(self, job: Job) -> Reason | None:
+        """What would stop the job even if no other existed."""
+        terms = job.terms
+        key = terms.shape, terms.reservation
+        if key not in self._obstacles:
+            survey, usable = self.forecast.survey, self.forecast.bookings.plan.usable
+            among, reason = nodes_for(survey, terms), None
+            if not fits_when_empty(survey, terms.shape, among & usable):
+                unseen = (allowed_nodes(survey, terms.shape) & ~survey.layout.known).any()
+                possible = unseen or fits_when_empty(survey, terms.shape, among)
                 reason = Reason.NODES_DOWN if possible else Reason.NEVER
-            self._obstacles[shape] = reason
-        return self._obstacles[shape]
+            self._obstacles[key] = reason
+        return self._obstacles[key]
+
+    def breach(self, job: Job) -> Breach | None:
+        """The limit that holds the job back, if there is one in each of its partitions."""
+        breaches = [self.forecast.bookings.breach(job, name) for name in job.shape.partitions]
+        return breaches[0] if all(breaches) else None
+
+    def scarce_license(self, job: Job) -> str | None:
+        used, total = self._state.licenses_used, dict(self._state.cluster.licenses)
+        scarce = (
+            name for name, count in job.shape.licenses if used[name] + count > total.get(name, 0)
+        )
+        return next(scarce, None)
 
     def nodes(self, slot: Slot) -> list[str]:
-        return [self.forecast.scheduled.layout.names[row] for row in slot.placement.rows]
+        return [self.forecast.survey.layout.names[row] for row in slot.placement.rows]
 
     def blockers(self, slot: Slot) -> list[Allocation]:
-        """What runs on the slot's nodes and is to end before it, the last to end first."""
-        state, now = self._engine.state, self.forecast.scheduled.plan.now
+        """What holds the slot's nodes or licences and is to end before it, the last first."""
+        state, now = self._state, self.forecast.now
         numbers = {each for node in self.nodes(slot) for each in state.usage[node].allocations}
+        if name := self.scarce_license(slot.job):
+            numbers |= {
+                each.id for each in state.allocations.values() if name in dict(each.licenses)
+            }
         ends = {number: expected_end(state.allocations[number], now) for number in sorted(numbers)}
         latest_first = sorted(ends, key=lambda number: -ends[number])
         return [state.allocations[each] for each in latest_first if ends[each] <= slot.start]
+
+    def _competing(self, job: Job, slot: Slot | None) -> Reason:
+        now, own = self.forecast.now, job.terms.reservation
+        if own is not None:
+            window = self.forecast.survey.calendar.window_at(own, now)
+            if window is None or now < window[0] or window[1] < now + job.terms.shortest_s:
+                return Reason.RESERVATION
+        if self.scarce_license(job):
+            return Reason.LICENSES
+        return (
+            Reason.RESOURCES
+            if slot and (slot.start <= now or self.is_first(slot))
+            else Reason.PRIORITY
+        )
+
+    def is_first(self, slot: Slot) -> bool:
+        return self.ahead_of(slot) is slot.job
+
+    def ahead_of(self, slot: Slot) -> Job | None:
+        """The job that is first in line where this slot is."""
+        lane = slot.placement.partition, slot.job.terms.reservation
+        reserved = self.forecast.bookings.reservations.values()
+        firsts = (
+            each.job
+            for each in reserved
+            if (each.placement.partition, each.job.terms.reservation) == lane
+        )
+        return next(firsts, None)
+
+    def _is_firm(self, slot: Slot) -> bool:
+        return (
+            slot.reserved
+            and is_strict(slot.job, self._state.cluster.scheduling, self.forecast.now)
+            and all(
+                each.ends_by or (each.limit_s and each.suspended_at is None)
+                for each in self.blockers(slot)
+            )
+        )
+
+
+def _own_reason(job: Job, position: int | None) -> Reason | None:
+    """What holds the job back whatever the cluster is doing."""
+    if position is None:
+        state = next(
+            each
+            for each in (TaskState.PENDING, TaskState.BLOCKED, TaskState.HELD)
+            if job.tasks.counts[each]
+        )
+    else:
+        state = job.tasks[position]
+    if job.hold or state is TaskState.HELD:
+        return Reason.HELD
+    if state is TaskState.BLOCKED:
+        return Reason.DOOMED if dependencies.doomed(job) else Reason.DEPENDENCY
+    return None
+
+
+_LIMITS = {
+    (True, True): Reason.ASSOCIATION_JOBS,
+    (True, False): Reason.ASSOCIATION_RESOURCES,
+    (False, True): Reason.QOS_JOBS,
+    (False, False): Reason.QOS_RESOURCES,
+}

@@ -8,7 +8,7 @@ from quarterdeck.agents.messages import Cause, Launch
 from quarterdeck.engine.control.engine import Engine
 from quarterdeck.engine.core.jobs import ENDED, TaskState
 from quarterdeck.engine.core.state import State
-from quarterdeck.engine.policy.backfill import Pass
+from quarterdeck.engine.policy.backfill import is_strict
 from quarterdeck.engine.sim.node import SimulatedNode
 from quarterdeck.engine.store.database import Database
 from quarterdeck.engine.store.history import History
@@ -108,7 +108,8 @@ class Checker:
 
     def flush(self, engine: Engine) -> None:
         """Flush the engine, and check what it decided and stored."""
-        before = _pass(engine) if engine.scheduler.due else None
+        planner, now = engine.scheduler.planner, engine.clock.now()
+        before = planner.rehearse(now) if engine.scheduler.due and engine.state.lines else None
         engine.flush()
         live = engine.state
         require(live.snapshot() == self.stored.snapshot(), "the journal replays to the live state")
@@ -116,11 +117,12 @@ class Checker:
         for name, contact in engine.links.contacts.items():
             replaced = self._nodes[name].processes.keys() - live.attempts.keys()
             require(not (contact.ready and replaced), f"{name} keeps no replaced attempt alive")
-        if before and before.reservations and any(slot.backfilled for slot in before.starts):
+        if before and any(slot.backfilled for slot in before.starts):
             first = next(iter(before.reservations.values()))
-            again = _pass(engine).reservations.get(first.placement.partition)
+            again = planner.rehearse(now).reservations.get(first.job.id)
+            strict = is_strict(first.job, live.cluster.scheduling, now)
             require(
-                again is None or again.job is not first.job or again.start <= first.start,
+                again is None or not strict or again.start <= first.start,
                 f"backfill does not delay job {first.job.id}",
             )
 
@@ -158,14 +160,9 @@ def _job_of(launch: Launch) -> int:
     return int(launch.label.partition("_")[0])
 
 
-def _pass(engine: Engine) -> Pass:
-    scheduler = engine.scheduler
-    return Pass(engine.state, scheduler.layout, scheduler.usable(), engine.clock.now()).run()
-
-
 def _derived(state: State) -> object:
     usage = {name: each for name, each in state.usage.items() if each.allocations}
-    return state.lines, usage, state.running, state.task_total
+    return state.lines, usage, state.running, state.task_total, state.dependents, state.perishable
 
 
 def _check_books(state: State) -> None:

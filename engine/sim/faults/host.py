@@ -143,7 +143,7 @@ class Daemon:
             return
         for reply in replies:
             reply(committed)
-        if self.engine.scheduler.due:
+        if self.engine.busy:
             self.feed(lambda: None)
 
     def _dial(self, node: SimulatedNode) -> None:

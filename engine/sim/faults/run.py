@@ -36,7 +36,9 @@ class Run:
         Store.format(self.disk, "faults")
         names = tuple(f"n{number}" for number in range(random.randint(2, 4)))
         partitions = (Partition("main", names), Partition("side", names[-2:]))
-        self.cluster = Cluster("faults", tuple(map(NodeConfig, names)), partitions)
+        self.cluster = Cluster(
+            "faults", tuple(NodeConfig(name, host=name) for name in names), partitions
+        )
         self.nodes = {name: self._node(name) for name in names}
         self.checker = Checker(self.disk, self.nodes)
         for node in self.nodes.values():
@@ -95,9 +97,10 @@ class Run:
             self.users.send(requests.Resume(tuple(drained)))
         # A job that was accepted before its nodes were ever seen may turn out not to fit.
         if (daemon := self._daemon()) and all(node.found for node in stored.nodes.values()):
-            layout = daemon.engine.scheduler.layout
+            survey = daemon.engine.scheduler.survey
+            layout = survey.layout
             for job in stored.jobs.values():
-                if layout.known.all() and not fits_when_empty(layout, job.shape, layout.known):
+                if layout.known.all() and not fits_when_empty(survey, job.shape, layout.known):
                     self.checker.meddled.add(job.id)
                     self.users.send(requests.Cancel((str(job.id),)))
         self._later(50, self._calm)

@@ -1,4 +1,5 @@
 import pytest
+from msgspec.structs import replace
 
 from quarterdeck.agents.ledger import Ledger
 from quarterdeck.agents.messages import Ack
@@ -84,7 +85,12 @@ def requeue_on_silence(patch):
 
 
 def backfill_ignores_the_reservation(patch):
-    patch.setattr(Plan, "fit_now", lambda plan, need, _: need.place(plan.free[0], plan.free[0]))
+    fit = Plan.fit
+
+    def heedless(plan, want, need, edge=0, among=None):
+        return fit(plan, want if edge else replace(want, predicted_s=1), need, edge, among)
+
+    patch.setattr(Plan, "fit", heedless)
 
 
 @pytest.mark.parametrize(

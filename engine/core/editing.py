@@ -1,0 +1,138 @@
+"""Deciding what `qdeck edit` changes."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from quarterdeck.engine.api import text
+from quarterdeck.engine.api.errors import InvalidError
+from quarterdeck.engine.api.requests import Edit
+from quarterdeck.engine.api.spec import UNLIMITED, JobSpec, Resources
+from quarterdeck.engine.core import admission, dependencies
+from quarterdeck.engine.core.commands import running_in
+from quarterdeck.engine.core.entitlement import check_timing
+from quarterdeck.engine.core.facts import AttemptAdjusted, Fact, JobEdited
+from quarterdeck.engine.core.jobs import WAITING, Job, Tasks
+from quarterdeck.engine.core.selection import Selection
+from quarterdeck.engine.core.state import State
+
+_WHILE_RUNNING = {"time_limit_s", "name", "comment", "requeue"}
+_DEPENDENCY_FIELDS = {"dependencies", "any_dependency", "kill_on_invalid_dependency"}
+_WHILE_WAITING = {
+    *(*_WHILE_RUNNING, *_DEPENDENCY_FIELDS, *Resources._fields),
+    *("partition", "account", "qos", "reservation", "nice", "time_min_s", "begin", "deadline"),
+    *("chdir", "stdout", "stderr", "stdin", "append", "fetch"),
+}
+
+
+def changed_spec(state: State, chosen: Selection, spec: JobSpec, edit: Edit) -> JobSpec:
+    job, fields = chosen.job, set(edit.fields)
+    _check_allowed(chosen, edit)
+    resources = {
+        name: getattr(edit.changes.resources, name) for name in fields & {*Resources._fields}
+    }
+    changes = {name: getattr(edit.changes, name) for name in fields - resources.keys()}
+    spec = spec.replace(resources=spec.resources.replace(**resources), **changes)
+    if edit.extend_s:
+        running = [state.allocations[each.allocation].limit_s for each in running_in(state, chosen)]
+        limit_s = running[0] if running and not job.array else job.limit_s
+        if limit_s is None or limit_s + edit.extend_s <= 0:
+            raise InvalidError(
+                f"job {job.id} has no time limit to move that far", "give the new one with --time"
+            )
+        spec = spec.replace(time_limit_s=limit_s + edit.extend_s)
+    elif not fields & {"time_limit_s", "partition", "qos"}:
+        spec = spec.replace(time_limit_s=job.limit_s or UNLIMITED)  # Even if the default has moved.
+    if edit.throttle is not None and spec.array:
+        spec = spec.replace(array=spec.array.replace(throttle=edit.throttle))
+    return spec
+
+
+def edited(
+    state: State, job: Job, spec: JobSpec, edit: Edit, find: dependencies.Finder, now: int
+) -> Job:
+    """The job as `spec` now makes it, for a JobEdited."""
+    new = admission.draft(state, spec, job.user, now)
+    begins = new.eligible_time if "begin" in edit.fields else job.eligible_time
+    new = replace(
+        job,
+        name=new.name,
+        terms=new.terms,
+        array=new.array,
+        requeue=new.requeue,
+        eligible_time=begins,
+        after=None,
+        tasks=Tasks(),
+    )
+    if job.tasks.count(*WAITING):
+        check_timing(state, new, now)
+    if _sets_dependencies(edit):
+        new.after = dependencies.resolve(state, new, spec, find, now)
+    return new
+
+
+def edit(state: State, job: Job, asked: Edit, by: str, now: int) -> list[Fact]:
+    """`job` is from `edited`."""
+    facts: list[Fact] = [JobEdited(now, job, _sets_dependencies(asked), what(asked), by)]
+    if asked.extend_s or "time_limit_s" in asked.fields:
+        facts += _new_limits(state, job, by, now)
+    return facts
+
+
+def what(edit: Edit) -> str:
+    """The things that an edit changes, in words."""
+    fields = [
+        *edit.fields,
+        *["time_limit_s"] * bool(edit.extend_s),
+        *["throttle"] * (edit.throttle is not None),
+    ]
+    names = (
+        "resources"
+        if name in Resources._fields
+        else "dependencies"
+        if name in _DEPENDENCY_FIELDS
+        else name
+        for name in fields
+    )
+    return text.listed(dict.fromkeys(name.removesuffix("_s").replace("_", " ") for name in names))
+
+
+def _sets_dependencies(edit: Edit) -> bool:
+    return not _DEPENDENCY_FIELDS.isdisjoint(edit.fields)
+
+
+def _new_limits(state: State, job: Job, by: str, now: int) -> list[Fact]:
+    """For the job's running tasks."""
+    limit_s = job.limit_s
+    words = f"time limit set to {text.duration(limit_s) if limit_s else 'none'} by {by}"
+    facts: list[Fact] = []
+    for attempt in state.attempts_of(job).values():
+        allocation = state.allocations[attempt.allocation]
+        if limit_s and limit_s <= allocation.run_s(now):
+            raise InvalidError(
+                f"job {job.label(attempt.position)} has run for longer than that already",
+                "cancel it, if that is what you mean",
+            )
+        facts.append(
+            AttemptAdjusted(now, attempt.id, limit_s, allocation.suspended_at is not None, words)
+        )
+    return facts
+
+
+def _check_allowed(chosen: Selection, edit: Edit) -> None:
+    job = chosen.job
+    if not job.active:
+        raise InvalidError(f"job {job.id} has ended", "submit it again")
+    if not chosen.is_whole:
+        raise InvalidError("an array's tasks are all alike", f"edit the whole array, {job.id}")
+    if not what(edit):
+        raise InvalidError("the edit changes nothing", "give an option, such as --time")
+    if edit.throttle is not None and job.array is None:
+        raise InvalidError(f"job {job.id} is not an array", "only arrays have a throttle")
+    if fixed := sorted({*edit.fields} - _WHILE_WAITING):
+        raise InvalidError(f"a job's {text.listed(fixed)} can't be changed", "submit a new job")
+    if not job.tasks.count(*WAITING) and not _WHILE_RUNNING.issuperset(edit.fields):
+        raise InvalidError(
+            f"job {job.id} is running, so only its time limit, name and comment can change",
+            "submit a new job",
+        )

@@ -1,0 +1,30 @@
+"""Names that users give: finding what they mean, and making them fit to store."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from quarterdeck.engine.api import text
+from quarterdeck.engine.api.errors import InvalidError
+
+
+def storable(words: str) -> str:
+    """Replace the undecodable bytes that a command line or a node's message may hold."""
+    return words.encode(errors="replace").decode()
+
+
+def unknown(kind: str, name: str, known: Collection[str]) -> tuple[str, str]:
+    """The cause and the remedy for a name that the cluster doesn't have."""
+    guess = text.nearest(name[:100], known)
+    remedy = f"did you mean {guess}?" if guess else f"there is {text.listed(known, 8) or 'none'}"
+    return f"there is no {kind} {name[:100]!r}", remedy
+
+
+def declared(kind: str, name: str, known: Collection[str]) -> str:
+    """The name as it is declared, whatever the letter case that it was given in."""
+    if name in known:
+        return name
+    for each in known:
+        if each.lower() == name.lower():
+            return each
+    raise InvalidError(*unknown(kind, name, known))

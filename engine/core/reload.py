@@ -1,0 +1,78 @@
+"""What a changed cluster file changes, and when it must be refused."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from quarterdeck.engine.api import text
+from quarterdeck.engine.api.errors import InvalidError
+from quarterdeck.engine.core.cluster import Cluster
+from quarterdeck.engine.core.jobs import WAITING
+from quarterdeck.engine.core.state import State
+
+_NAMED = {
+    "nodes": "node",
+    "partitions": "partition",
+    "qos": "QoS",
+    "accounts": "account",
+    "users": "user",
+    "reservations": "reservation",
+    "switches": "switch",
+}
+
+
+def changes(state: State, new: Cluster) -> list[str]:
+    """A sentence for each change. Raises if one of them would strand a job."""
+    _refuse_moved_nodes(state, new)
+    _refuse_stranded_jobs(state, new)
+    sentences: list[str] = []
+    for field in Cluster.__struct_fields__:
+        before, after = getattr(state.cluster, field), getattr(new, field)
+        if before != after:
+            named = list(_compare(_NAMED[field], before, after)) if field in _NAMED else []
+            sentences += named or [f"changed {field.removesuffix('_s')}"]
+    return sentences
+
+
+def _compare(kind: str, before: Sequence[Any], after: Sequence[Any]) -> Iterator[str]:
+    old, new = ({each.name: each for each in some} for some in (before, after))
+    for verb, names in (
+        ("added", [name for name in new if name not in old]),
+        ("changed", [name for name in new if old.get(name, new[name]) != new[name]]),
+        ("removed", [name for name in old if name not in new]),
+    ):
+        if names:
+            yield f"{verb} {kind} {text.listed(names)}"
+
+
+def _refuse_moved_nodes(state: State, new: Cluster) -> None:
+    for config in new.nodes:
+        old = state.nodes[config.name].config if config.name in state.nodes else config
+        moved = (old.host, old.agent_dir) != (config.host, config.agent_dir)
+        if moved and state.usage[config.name].allocations:
+            raise InvalidError(
+                f"{config.name} has running jobs, so its host and agent_dir can't change",
+                "drain it and wait for them; nothing was changed",
+            )
+
+
+def _refuse_stranded_jobs(state: State, new: Cluster) -> None:
+    old = state.cluster
+    gone = {
+        (_NAMED[field], each.name)
+        for field in ("partitions", "reservations")
+        for each in getattr(old, field)
+    } - {
+        (_NAMED[field], each.name)
+        for field in ("partitions", "reservations")
+        for each in getattr(new, field)
+    }
+    for job in state.jobs.values() if gone else ():
+        needed = [("partition", name) for name in job.shape.partitions]
+        lost = needed[0] if gone.issuperset(needed) else ("reservation", job.terms.reservation)
+        if lost in gone and job.tasks.count(*WAITING):
+            raise InvalidError(
+                f"job {job.id} waits for {lost[0]} {lost[1]}, which would be removed",
+                "move such jobs with `qdeck edit`, or cancel them; nothing was changed",
+            )

@@ -1,0 +1,39 @@
+"""Whose a job is, and all else about it that decides when it may start."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from quarterdeck.engine.core.cluster import ROOT
+from quarterdeck.engine.core.shape import Shape
+
+
+class Owner(Struct, frozen=True, omit_defaults=True, cache_hash=True, gc=False):
+    user: str
+    account: str = ROOT
+    qos: str | None = None
+
+    @property
+    def named_account(self) -> str | None:
+        return None if self.account == ROOT else self.account
+
+
+class Terms(Struct, frozen=True, omit_defaults=True, cache_hash=True, gc=False):
+    """Jobs on equal terms differ only in age, so if the oldest can't start, none of them can."""
+
+    owner: Owner
+    shape: Shape
+    cpus: int
+    """The fewest that the shape can start with."""
+    limit_s: int | None = None
+    time_min_s: int | None = None
+    deadline: int | None = None
+    reservation: str | None = None
+    nice: int = 0
+    deferred: bool = False
+    """It asked to start later. Others never wait for a time, even if the clock is set back."""
+
+    @property
+    def shortest_s(self) -> int:
+        """The least time that it would start with."""
+        return self.time_min_s or self.limit_s or 1

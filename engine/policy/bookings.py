@@ -1,0 +1,159 @@
+"""One pass's plan, the starts and reservations booked in it, and the limits that they use up."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from msgspec.structs import replace
+
+from quarterdeck.engine.core.cluster import Backfill
+from quarterdeck.engine.core.entitlement import least_use
+from quarterdeck.engine.core.jobs import Job
+from quarterdeck.engine.policy.holdings import tally, use_of
+from quarterdeck.engine.policy.layout import Mask
+from quarterdeck.engine.policy.limits import Breach, breach
+from quarterdeck.engine.policy.placement import Need
+from quarterdeck.engine.policy.plan import Plan
+from quarterdeck.engine.policy.priority import Lane
+from quarterdeck.engine.policy.survey import Survey
+from quarterdeck.engine.policy.want import FOREVER, Slot, Want
+
+
+class Bookings:
+    def __init__(self, survey: Survey, usable: Mask, now: int) -> None:
+        self.survey, self._rules = survey, survey.state.rules
+        self.plan = Plan(survey.layout, survey.holdings, survey.calendar, usable, now)
+        self.predicting = survey.state.cluster.scheduling.backfill is Backfill.PREDICTIVE
+        """Whether a job may backfill on its predicted run time, and not only on its limit."""
+        self._start_among = usable
+        self.tallies = survey.holdings.tallies.copy()
+        self.starts: list[Slot] = []
+        self.reservations: dict[int, Slot] = {}
+        """By job, in order of priority."""
+        self.depths: Counter[Lane] = Counter()
+        self._kept: dict[int, Slot] = {}
+        self._roomless: set[Need] = set()
+        self._failed: dict[Need, tuple[int, int]] = {}
+
+    def want(self, job: Job) -> Want:
+        """Among the needs that no limit stands in the way of."""
+        terms = job.terms
+        needs = self.survey.needs(terms.shape)
+        if self._rules.has_limits:
+            needs = [need for need in needs if self.breach(job, need.partition) is None]
+        return Want(job, needs, terms.limit_s or FOREVER)
+
+    def breach(self, job: Job, partition: str) -> Breach | None:
+        scopes = self._rules.scopes(job.terms.owner, partition)
+        return breach(self.tallies, scopes, least_use(job.shape)) if scopes else None
+
+    def fit_now(self, want: Want) -> Slot | None:
+        """With its whole limit or, if it allows that, the longest that fits."""
+        if self.predicting and self.reservations:
+            predicted_s = self.survey.priorities.standing(want.job.terms).predicted_s
+            want = replace(want, predicted_s=predicted_s)
+        for need in want.needs:
+            slot = self._fit_now(want, need)
+            if slot and self.within_limits(slot):
+                return slot
+        return None
+
+    def longest_now(self, want: Want, need: Need) -> Slot | None:
+        return self.plan.longest_now(want, need, self._start_among)
+
+    def within_limits(self, slot: Slot) -> bool:
+        """A job that takes whole nodes turns out to use more than it asked for."""
+        placement = slot.placement
+        scopes = self._rules.scopes(slot.job.terms.owner, placement.partition)
+        use = use_of(self.plan.layout, placement.pool, len(placement.rows))
+        return not scopes or breach(self.tallies, scopes, use) is None
+
+    def start(self, slot: Slot) -> None:
+        slot.backfilled = _lane(slot) in self.depths
+        self.starts.append(slot)
+        self._book(slot)
+
+    def reserve(self, slot: Slot) -> None:
+        """It counts against its owner's limits from now, or their later jobs could delay it."""
+        slot.reserved = True
+        self.reservations[slot.job.id] = slot
+        self.depths[_lane(slot)] += 1
+        self._book(slot)
+
+    def bar_starts(self, rows: list[int]) -> None:
+        self._start_among = self._start_among.copy()
+        self._start_among[rows] = False
+
+    def keep_promises(self) -> None:
+        """Pencil in the last pass's reservations, so that none is pushed back when one moves up."""
+        jobs, now = self.survey.state.jobs, self.plan.now
+        for number, old in self.survey.promised.items():
+            job = jobs.get(number)
+            if job and job.room and job.terms is old.job.terms:
+                slot = replace(old, start=max(old.start, now))
+                if self.plan.holds(slot):
+                    self.plan.take(slot)
+                    self._kept[number] = slot
+
+    def reconsider(self, job: Job) -> bool:
+        """Rub out the job's pencilled slot, if it has one. It can only move to an earlier one."""
+        if job.id in self._kept:
+            self._give_back([self._kept.pop(job.id)])
+            return True
+        return False
+
+    def break_promises(self) -> None:
+        """For a newcomer that outranks all who are still pencilled in."""
+        kept, self._kept = list(self._kept.values()), {}
+        self._give_back(kept)
+
+    @property
+    def has_promises(self) -> bool:
+        return bool(self._kept)
+
+    def promises(self) -> dict[int, Slot]:
+        return dict(self.reservations)
+
+    def stop_predicting(self) -> None:
+        """Go by limits alone from here on, so that no wrong guess can delay the next job."""
+        self.predicting, self._failed = False, {}
+        for slot in self.starts:
+            if slot.length_s < slot.limit_s:
+                self.plan.take(replace(slot, start=slot.end, length_s=slot.limit_s - slot.length_s))
+
+    def _fit_now(self, want: Want, need: Need) -> Slot | None:
+        """What has failed once in a pass fails again, so a long queue costs little more."""
+        terms, asked = want.job.terms, (want.limit_s, want.length_s(want.limit_s))
+        plain = not (
+            terms.deadline or terms.reservation or terms.time_min_s or terms.shape.switches
+        )
+        failed = self._failed.get(need) if plain else None
+        if need in self._roomless or (failed and asked[0] >= failed[0] and asked[1] >= failed[1]):
+            return None
+        if not (failed or self.plan.has_room(need)):
+            self._roomless.add(need)
+            return None
+        slot = self.plan.fit(want, need, 0, self._start_among)
+        if slot is None and terms.time_min_s:
+            slot = self.longest_now(want, need)
+            return slot if slot and slot.limit_s >= terms.time_min_s else None
+        if slot is None and plain:
+            self._failed[need] = asked
+        return slot
+
+    def _book(self, slot: Slot) -> None:
+        self.plan.take(slot)
+        placement = slot.placement
+        if scopes := self._rules.scopes(slot.job.terms.owner, placement.partition):
+            tally(
+                self.tallies, scopes, use_of(self.plan.layout, placement.pool, len(placement.rows))
+            )
+
+    def _give_back(self, slots: list[Slot]) -> None:
+        for slot in slots:
+            self.plan.take(slot, -1)
+            self._roomless, self._failed = set(), {}
+
+
+def _lane(slot: Slot) -> Lane:
+    return slot.placement.partition, slot.job.terms.reservation

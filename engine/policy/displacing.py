@@ -1,0 +1,104 @@
+"""Preemption's part in a pass: making room for a blocked job, and continuing suspended ones."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from quarterdeck.engine.core.facts import AttemptAdjusted, Fact
+from quarterdeck.engine.policy import preemption
+from quarterdeck.engine.policy.bookings import Bookings
+from quarterdeck.engine.policy.holdings import Holding
+from quarterdeck.engine.policy.layout import CPUS, Counts, Mask
+from quarterdeck.engine.policy.placement import Need
+from quarterdeck.engine.policy.want import Slot, Want
+
+
+class Displacing:
+    def __init__(self, bookings: Bookings) -> None:
+        self._bookings, self._survey = bookings, bookings.survey
+        self._state, self._now = bookings.survey.state, bookings.plan.now
+        self.suspended = sorted(self._survey.holdings.suspended.values(), key=self._precedence)
+        """Those that have not yet had their turn, the first last."""
+
+    def make_room(self, want: Want, otherwise: Slot | None) -> Iterator[Fact | Slot]:
+        """Displace jobs, unless waiting for `otherwise` is as quick. It may then start at once."""
+        limit_s = want.limit_at(self._now, self._survey.calendar)
+        for need in want.needs if limit_s else ():
+            steps = self._make_room(want, need, limit_s, otherwise)
+            if steps is not None:
+                yield from steps
+                return
+
+    def resume(self, tier: int) -> Iterator[Fact]:
+        """A suspended job has the first claim on its CPUs, before all jobs of its tier or below."""
+        state, plan = self._state, self._bookings.plan
+        free = plan.grid[0, CPUS].copy()
+        while self.suspended and self._precedence(self.suspended[-1])[0] >= tier:
+            holding = self.suspended.pop()
+            allocation = holding.allocation
+            if state.allocations.get(allocation.id) is not allocation or allocation.ends_by:
+                continue
+            cpus = [share.cpus for share in allocation.shares]
+            if (free[holding.rows] >= cpus).all():
+                free[holding.rows] -= cpus
+                attempt = state.attempt_in(allocation.id)
+                yield AttemptAdjusted(self._now, attempt.id, allocation.limit_s, False, "continued")
+            self._bookings.bar_starts(holding.rows)
+
+    def _make_room(
+        self, want: Want, need: Need, limit_s: int, otherwise: Slot | None
+    ) -> list[Fact | Slot] | None:
+        state, plan, job, now = self._state, self._bookings.plan, want.job, self._now
+        if any(plan.pool[at][0] < count for at, count in need.demand if at > plan.layout.all_gpus):
+            return None  # Nobody is preempted for a licence.
+        running = [
+            holding
+            for number, holding in self._survey.holdings.each.items()
+            if state.allocations.get(number) is holding.allocation
+        ]
+        leaving = [each for each in running if each.allocation.ends_by is not None]
+        among, picky = self._unpromised(job.terms.reservation, limit_s), now < want.picky_until
+        victims = preemption.candidates(state, job, need, running, among, plan.usable, now)
+        plan.work_us += 30 * len(running)
+        chosen = victims and preemption.choose(
+            need, self._free_after(leaving), among, victims, picky
+        )
+        if not chosen:
+            return None
+        victims, placement = chosen
+        slot = Slot(job, now, limit_s, limit_s, placement)
+        stopped = [each for each in victims if not each.suspends]
+        graces = (each.rule.grace_s for each in stopped)
+        wait_s = max(
+            (state.cluster.kill_wait_s if each is None else each for each in graces), default=0
+        )
+        if (otherwise and otherwise.start <= now + wait_s) or not self._bookings.within_limits(
+            slot
+        ):
+            return None
+        # Suspending comes last, in the same breath as the start, so that it is never in vain.
+        if stopped or any(not {*each.rows}.isdisjoint(placement.rows) for each in leaving):
+            self._bookings.bar_starts(placement.rows)
+            return [each.displace(state, job, now) for each in stopped]
+        return [*(each.displace(state, job, now) for each in victims), slot]
+
+    def _unpromised(self, own: str | None, limit_s: int) -> Mask:
+        """The nodes that neither a reservation nor a job further up the queue has a claim on."""
+        plan, end = self._bookings.plan, self._now + limit_s
+        among = plan.calendar.open_nodes(plan.usable, own, self._now, end).copy()
+        for slot in self._bookings.reservations.values():
+            if slot.start < end:
+                among[slot.placement.rows] = False
+        return among
+
+    def _free_after(self, leaving: list[Holding]) -> Counts:
+        free: Counts = self._bookings.plan.grid[0].copy()
+        for holding in leaving:
+            free[:, holding.rows] += np.array(holding.vectors).T
+        return free
+
+    def _precedence(self, holding: Holding) -> tuple[int, int]:
+        allocation = holding.allocation
+        return self._state.rules.tier(allocation.owner, allocation.partition), -allocation.id

@@ -1,0 +1,113 @@
+"""The policies' one door: from the state to the facts that should follow from it."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from quarterdeck.engine.core import dependencies, starts
+from quarterdeck.engine.core.facts import Fact, Move, TasksMoved
+from quarterdeck.engine.core.jobs import WAITING
+from quarterdeck.engine.core.state import State
+from quarterdeck.engine.policy.backfill import Pass
+from quarterdeck.engine.policy.bookings import Bookings
+from quarterdeck.engine.policy.layout import CPUS, Mask
+from quarterdeck.engine.policy.survey import Survey
+from quarterdeck.engine.policy.want import FOREVER, Slot
+
+
+class Planner:
+    def __init__(self, state: State, in_reach: Callable[[str], bool] = lambda _: True) -> None:
+        self.state, self._in_reach = state, in_reach
+        self._survey = Survey(state)
+        self.wake_at: int | None = None
+        """When it wants another pass though nothing has happened. Set by each."""
+
+    @property
+    def survey(self) -> Survey:
+        if not self._survey.current:
+            self._survey = Survey(self.state)
+        return self._survey
+
+    def usable(self) -> Mask:
+        return np.array(list(map(self._is_usable, self.state.nodes)), dtype=bool)
+
+    def decide(self, now: int) -> Iterator[Fact | None]:
+        """Apply each fact before taking the next. At a None, other facts may be applied too."""
+        state, self.wake_at = self.state, None
+        if state.perishable:
+            yield from self._give_up(now)
+        again = True
+        while again:
+            survey = self.survey
+            survey.turn_to(now)
+            if survey.calendar:
+                self._wake(survey.calendar.next_change)
+            if not self._worth_a_pass(survey):
+                return
+            this = Pass(survey, self.usable(), now, dry=False)
+            for step in this.steps():
+                if not isinstance(step, Slot):
+                    yield step
+                elif self._still_stands(step):
+                    yield self._start(survey, step)
+                if not survey.current:
+                    break
+            else:
+                survey.promised = this.bookings.promises()
+            self._wake(this.wake_at)
+            again = this.again or not survey.current
+
+    def rehearse(self, now: int) -> Bookings:
+        """What a whole pass would start and reserve. Nothing changes."""
+        self.survey.turn_to(now)
+        dry = Pass(self.survey, self.usable(), now, dry=True)
+        deque(dry.steps(), maxlen=0)
+        return dry.bookings
+
+    def _worth_a_pass(self, survey: Survey) -> bool:
+        state, free = self.state, survey.holdings.free_pool[CPUS]
+        if survey.holdings.suspended or (state.lines and state.rules.preempts):
+            return True
+        return free > 0 and any(terms.cpus <= free for terms in state.lines)
+
+    def _give_up(self, now: int) -> Iterator[Fact]:
+        for number in sorted(self.state.perishable):
+            job = self.state.jobs.get(number)
+            if job is None or not job.tasks.count(*WAITING):
+                continue
+            last_start = (
+                FOREVER if job.terms.deadline is None else job.terms.deadline - job.terms.shortest_s
+            )
+            if now > last_start:
+                yield TasksMoved(now, number, job.whole, Move.EXPIRE, "")
+            elif job.after and job.after.kill and dependencies.doomed(job):
+                yield TasksMoved(now, number, job.whole, Move.ABANDON, "")
+            else:
+                self._wake(last_start + 1)
+
+    def _is_usable(self, name: str) -> bool:
+        return self.state.nodes[name].takes_jobs and self._in_reach(name)
+
+    def _still_stands(self, slot: Slot) -> bool:
+        """While the pass paused, the job may have been changed or a node drained."""
+        job, names = slot.job, self._survey.layout.names
+        unchanged = self.state.jobs.get(job.id) is job and job.room > 0
+        return unchanged and all(self._is_usable(names[row]) for row in slot.placement.rows)
+
+    def _start(self, survey: Survey, slot: Slot) -> Fact:
+        return starts.start(
+            self.state,
+            slot.job,
+            slot.placement.partition,
+            slot.placement.grants(survey.layout),
+            slot.start,
+            limit_s=None if slot.limit_s >= FOREVER else slot.limit_s,
+            backfilled=slot.backfilled,
+        )
+
+    def _wake(self, time: int) -> None:
+        if time < (self.wake_at or FOREVER):
+            self.wake_at = time

@@ -1,0 +1,134 @@
+"""Multifactor priority: the order in which waiting jobs are considered."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from quarterdeck.engine.core.cluster import ROOT, Backfill
+from quarterdeck.engine.core.past import PastRun
+from quarterdeck.engine.core.state import Line, State
+from quarterdeck.engine.core.terms import Owner, Terms
+from quarterdeck.engine.policy import predictive
+from quarterdeck.engine.policy.fair_share import fair_tree
+
+FAIR_SHARE_PERIOD_S = 10
+_SPARE_STANDINGS = 20_000
+
+Lane = tuple[str, str | None]
+"""A partition, and any advance reservation. Jobs compete for backfill reservations within one."""
+
+
+class Standing(Struct, gc=False):
+    """The part of a job's priority that its terms settle."""
+
+    terms: Terms
+    tier: int
+    size: float
+    partition: float
+    qos: float
+    fixed: float
+    """Those three, less its nice value."""
+    lanes: frozenset[Lane]
+    predicted_s: int | None = None
+    predicted_from: Sequence[PastRun] | None = None
+
+
+Entry = tuple[int, float, int, int, Standing]
+"""Tier and priority, both negated, then eligible time and id: the lowest goes first."""
+
+
+class Priorities:
+    """Valid for as long as `State.layout` is the same."""
+
+    def __init__(self, state: State, total_cpus: int) -> None:
+        cluster = state.cluster
+        self._state, self._total_cpus = state, max(1, total_cpus)
+        self._settings, self._weights = cluster.priority, cluster.priority.weights
+        self._overdue_s = cluster.scheduling.overdue_s
+        self._predicts = cluster.scheduling.backfill is Backfill.PREDICTIVE
+        self._top_partition = max((each.priority for each in cluster.partitions), default=0) or 1
+        self._top_qos = max((each.priority for each in cluster.qos), default=0) or 1
+        self._standings: dict[Terms, Standing] = {}
+        self._shares: dict[Owner, float] = {}
+        self._factors: dict[tuple[str, str | None], float] = {}
+        self._period = self._now = -1
+
+    def turn_to(self, now: int) -> None:
+        self._now = now
+        if self._period != now // FAIR_SHARE_PERIOD_S:
+            self._period, self._shares, self._factors = now // FAIR_SHARE_PERIOD_S, {}, {}
+        if len(self._standings) > 2 * len(self._state.lines) + _SPARE_STANDINGS:
+            self._standings = {}
+
+    def heads(self, lines: Iterable[tuple[Terms, Line]]) -> list[Entry]:
+        """The first job of each line."""
+        entry = self.entry
+        return [entry(terms, *line[0]) for terms, line in lines if line]
+
+    def entry(self, terms: Terms, eligible_time: int, job: int) -> Entry:
+        standing = self._standings.get(terms) or self.standing(terms)
+        priority = standing.fixed + self.age(standing, eligible_time)
+        if self._weights.fair_share:
+            priority += self.fair_share(terms.owner)
+        return -standing.tier, -priority, eligible_time, job, standing
+
+    def factors(self, terms: Terms, eligible_time: int) -> dict[str, float]:
+        """The weighted terms whose sum is the priority."""
+        standing = self.standing(terms)
+        return {
+            "age": self.age(standing, eligible_time),
+            "fair_share": self.fair_share(terms.owner),
+            "size": standing.size,
+            "partition": standing.partition,
+            "qos": standing.qos,
+            "nice": -terms.nice,
+        }
+
+    def standing(self, terms: Terms) -> Standing:
+        if terms not in self._standings:
+            rules, weights, partitions = self._state.rules, self._weights, terms.shape.partitions
+            part = min(1.0, terms.cpus / self._total_cpus)
+            size = weights.size * (1 - part if self._settings.favor_small else part)
+            best = max(rules.partition(name).priority for name in partitions)
+            partition = weights.partition * best / self._top_partition
+            qos = weights.qos * rules.qos_of(terms.owner).priority / self._top_qos
+            self._standings[terms] = Standing(
+                terms,
+                max(rules.tier(terms.owner, name) for name in partitions),
+                size,
+                partition,
+                qos,
+                fixed=size + partition + qos - terms.nice,
+                lanes=frozenset((name, terms.reservation) for name in partitions),
+            )
+        return self._standings[terms]
+
+    def age(self, standing: Standing, eligible_time: int) -> float:
+        wait_s = self._now - eligible_time if eligible_time < self._now else 0
+        if not self._predicts:
+            most_s = self._settings.max_age_s
+            return self._weights.age * (wait_s / most_s if wait_s < most_s else 1.0)
+        terms = standing.terms
+        runs = self._state.runs.get(terms.owner.user, ())
+        if standing.predicted_s is None or standing.predicted_from is not runs:
+            standing.predicted_s = predictive.predict(runs, terms.cpus, terms.limit_s)
+            standing.predicted_from = runs
+        return self._weights.age * predictive.urgency(
+            wait_s, standing.predicted_s, terms.cpus, self._total_cpus, self._overdue_s
+        )
+
+    def fair_share(self, owner: Owner) -> float:
+        if owner not in self._shares:
+            declared = owner.account in self._state.rules.accounts
+            key = (owner.account if declared else ROOT, owner.user)
+            if key not in self._factors:
+                tree = fair_tree(self._state, self._now)
+                self._factors = {
+                    (each.account, each.user): each.factor or 0 for _, each in tree.walk()
+                }
+                self._shares = {}
+            # Someone who has never submitted, and only asks for a preview, has used nothing.
+            self._shares[owner] = self._weights.fair_share * self._factors.setdefault(key, 1.0)
+        return self._shares[owner]

@@ -1,0 +1,48 @@
+"""What the policies have worked out about the cluster, kept from one pass to the next."""
+
+from __future__ import annotations
+
+from quarterdeck.engine.core.shape import Shape
+from quarterdeck.engine.core.state import State
+from quarterdeck.engine.policy.calendar import Calendar
+from quarterdeck.engine.policy.holdings import Holdings
+from quarterdeck.engine.policy.layout import CPUS, Layout
+from quarterdeck.engine.policy.placement import Need, needs_of
+from quarterdeck.engine.policy.priority import Priorities
+from quarterdeck.engine.policy.topology import Topology
+from quarterdeck.engine.policy.want import Slot
+
+_SPARE_SHAPES = 20_000
+
+
+class Survey:
+    """Valid for as long as `State.layout` is the same."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.layout = layout = Layout(state)
+        self.holdings = Holdings(state, layout)
+        self.calendar = Calendar(layout, state.reservations)
+        self.priorities = Priorities(state, layout.pool[CPUS])
+        self.promised: dict[int, Slot] = {}
+        """The last pass's reservations, by job."""
+        switches = state.cluster.switches
+        self.topology = Topology(layout, switches) if switches else None
+        self._needs: dict[Shape, list[Need]] = {}
+
+    @property
+    def current(self) -> bool:
+        return self.layout.token is self.state.layout
+
+    def turn_to(self, now: int) -> None:
+        self.holdings.catch_up()
+        self.calendar.turn_to(now)
+        self.priorities.turn_to(now)
+        if len(self._needs) > 2 * len(self.state.lines) + _SPARE_SHAPES:
+            self._needs = {}
+
+    def needs(self, shape: Shape) -> list[Need]:
+        needs = self._needs.get(shape)
+        if needs is None:
+            needs = self._needs[shape] = needs_of(self.layout, shape, self.topology)
+        return needs
