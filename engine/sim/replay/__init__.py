@@ -1,0 +1,1 @@
+"""The simulator: recorded jobs, replayed through the production core and policies."""
