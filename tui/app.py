@@ -107,8 +107,14 @@ class ConsoleApp(Shell):
         age_s = int(time.monotonic() - self._heard_at)
         trouble = self._trouble or ("The engine is not answering" if age_s >= _SILENCE_S else "")
         age = f"What is shown is {duration(age_s)} old. " if self.summary else ""
+        message = f"{trouble}. {age}Trying again." if trouble else self._store_trouble()
         for screen in self._screens():
-            screen.banner.show(f"{trouble}. {age}Trying again." if trouble else "")
+            screen.banner.show(message)
+
+    def _store_trouble(self) -> str:
+        if not (self.summary and self.summary.store_trouble):
+            return ""
+        return f"Jobs that end are still listed as running. {sentence(self.summary.alerts[0])}."
 
     # The clock of a simulated cluster.
 

@@ -18,12 +18,38 @@ Number = TypeVar("Number", int, float)
 _JOB_MARKS = {
     JobState.PENDING: ("○", "warn"),
     JobState.RUNNING: ("●", "good"),
+    JobState.SUSPENDED: ("‖", "info"),
     JobState.COMPLETING: ("◐", "good"),
     JobState.COMPLETED: ("✓", "muted"),
     JobState.FAILED: ("✗", "bad"),
     JobState.CANCELLED: ("⊘", "muted"),
     JobState.TIMEOUT: ("✗", "bad"),
     JobState.NODE_FAIL: ("✗", "bad"),
+    JobState.PREEMPTED: ("⊘", "warn"),
+    JobState.DEADLINE: ("✗", "bad"),
+}
+_REASONS = {
+    "JobHeldUser": "until released",
+    "Dependency": "after other jobs",
+    "DependencyNeverSatisfied": "never: dependency failed",
+    "BeginTime": "not due yet",
+    "JobArrayTaskLimit": "array's throttle",
+    "Reservation": "in its reservation",
+    "AssociationJobLimit": "limit on jobs",
+    "AssociationResourceLimit": "limit on resources",
+    "QOSJobLimit": "QoS limit on jobs",
+    "QOSResourceLimit": "QoS limit on resources",
+    "Licenses": "needs a licence",
+    "Resources": "needs room",
+    "Priority": "behind others",
+    "ReqNodeNotAvail": "nodes unavailable",
+    "BadConstraints": "never: no nodes fit",
+    "NodeUnreachable": "node out of reach",
+    "JobLaunchFailure": "couldn't be started",
+    "NonZeroExitCode": "exited with an error",
+    "TimeLimit": "ran out of time",
+    "NodeDown": "lost its node",
+    "DeadLine": "couldn't end in time",
 }
 NODE_MARKS = {
     NodeState.IDLE: ("○", "good"),
@@ -105,6 +131,12 @@ def job_state(job: JobRow) -> Text:
         return Text("◇ held", "special")
     mark, colour = _JOB_MARKS[job.state]
     return Text(f"{mark} {job.state.lower().replace('_', ' ')}", colour)
+
+
+def job_reason(reason: str | None) -> Text:
+    """Slurm's word in plain ones. One that is new to us is shown as it is."""
+    never = reason in ("DependencyNeverSatisfied", "BadConstraints")
+    return plain(_REASONS.get(reason or "", reason), "bad" if never else "muted")
 
 
 def node_state(state: NodeState) -> Text:

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from quarterdeck.engine.api.text import duration, moment
 from quarterdeck.engine.api.views import ArrayProgress, JobRow, JobState
-from quarterdeck.tui.cells import dash, is_held, job_state, joined, meter, plain, rough
+from quarterdeck.tui.cells import dash, is_held, job_reason, job_state, joined, meter, plain, rough
 from quarterdeck.tui.widgets.columns import Column
 
 
@@ -90,7 +90,7 @@ def start_estimate(job: JobRow, now: int) -> Text | None:
 
 def _whereabouts(job: JobRow, now: int) -> Text:
     if job.state is JobState.PENDING:
-        return (not is_held(job) and start_estimate(job, now)) or plain(job.reason, "muted")
+        return (not is_held(job) and start_estimate(job, now)) or job_reason(job.reason)
     if job.array:
         return task_counts(job.array, most=2)
     if not job.state.ended:

@@ -14,7 +14,7 @@ from quarterdeck.engine.api.errors import QuarterdeckError, UnavailableError
 from quarterdeck.engine.api.requests import Describe, Explain, Query, Reply
 from quarterdeck.engine.api.text import duration, listed, memory, moment, plural, visible
 from quarterdeck.engine.api.views import Explanation, JobDetail, JobRow, NodeShare
-from quarterdeck.tui.cells import dash, job_state, joined, plain, reading, sentence
+from quarterdeck.tui.cells import dash, job_reason, job_state, joined, plain, reading, sentence
 from quarterdeck.tui.link import Feed
 from quarterdeck.tui.views.job_cells import start_estimate, task_counts
 from quarterdeck.tui.widgets.canvas import Panel, wrap
@@ -105,10 +105,11 @@ class WhyTab(_AskingTab[Explanation]):
         assert self.row
         row = self.row
         start = start_estimate(row, self.app.now)
+        slurms = plain(f" ({answer.reason})", "muted")
         heading = joined(
             (
                 job_state(row),
-                plain(answer.reason, "muted") if answer.reason else None,
+                job_reason(answer.reason) + slurms if answer.reason else None,
                 plain(row.asks),
                 start and Text.assemble("starts ", start),
             )
@@ -155,6 +156,14 @@ class DetailsTab(_AskingTab[JobDetail]):
                 ("Exit code", None if job.exit_code is None else Text(str(job.exit_code))),
                 ("Restarts", Text(str(answer.restarts)) if answer.restarts else None),
                 ("Account", stated(answer.account)),
+                ("QoS", stated(job.qos)),
+                ("Reservation", stated(answer.reservation)),
+                ("Not before", when(answer.begin)),
+                ("Deadline", when(answer.deadline)),
+                (
+                    "Depends on",
+                    stated(listed(answer.dependencies, 12)) if answer.dependencies else None,
+                ),
                 ("Message", plain(answer.message, "warn") if answer.message else None),
                 ("Tasks", array),
                 (

@@ -83,6 +83,11 @@ class QueueView(ListView[JobRow]):
     def parts(self) -> list[object]:
         return [*super().parts(), *([_Streams(self._output)] if self._tab is self._output else [])]
 
+    def poll(self) -> None:
+        super().poll()
+        # The counts and the waits come from the summary, which can change while no row does.
+        self.table.redraw()
+
     def show_details(self) -> None:
         self.set_class(0 < self.table.total <= _FEW and not self.table.filter, "few")
         self._tab.show(self.table.selected)

@@ -97,7 +97,7 @@ class Tabs(Canvas):
 
 
 class Banner(Canvas):
-    """Says that the engine is lost, for as long as it is."""
+    """Says that the engine is lost or can't write its store, for as long as that lasts."""
 
     _message = ""
 
