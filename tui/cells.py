@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeGuard, TypeVar
 
 from rich.style import Style
@@ -36,9 +36,9 @@ _REASONS = {
     "JobArrayTaskLimit": "array's throttle",
     "Reservation": "in its reservation",
     "AssociationJobLimit": "limit on jobs",
-    "AssociationResourceLimit": "limit on resources",
-    "QOSJobLimit": "QoS limit on jobs",
-    "QOSResourceLimit": "QoS limit on resources",
+    "AssociationResourceLimit": "resource limit",
+    "QOSJobLimit": "limit on jobs",  # As in Slurm, this may be a partition's limit.
+    "QOSResourceLimit": "resource limit",
     "Licenses": "needs a licence",
     "Resources": "needs room",
     "Priority": "behind others",
@@ -152,6 +152,14 @@ def joined(parts: Iterable[Text | str | None], between: str = " · ") -> Text:
 
 def _interleave(texts: Iterable[Text], between: Text) -> list[Text]:
     return [piece for text in texts for piece in (between, text)][1:]
+
+
+def what_fits(ranked: Sequence[tuple[int, Text]], width: int, between: str) -> Text:
+    """The parts in their order, less those of the highest rank until the rest fit."""
+    kept = [(rank, text) for rank, text in ranked if text]
+    while len(kept) > 1 and joined((text for _, text in kept), between).cell_len > width:
+        del kept[max(range(len(kept)), key=lambda index: (kept[index][0], index))]
+    return joined((text for _, text in kept), between)
 
 
 def fit(text: Text, width: int, *, right: bool = False) -> Text:

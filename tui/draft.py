@@ -1,4 +1,4 @@
-"""What is typed into the submit form, read as `qdeck submit` would read it."""
+"""What is typed into the forms, read as `qdeck submit` and `qdeck edit` would read it."""
 
 from __future__ import annotations
 
@@ -11,7 +11,11 @@ from dataclasses import dataclass
 
 from quarterdeck.engine.api.errors import InvalidError
 from quarterdeck.engine.api.text import listed
+from quarterdeck.engine.slurm.arguments import split_options
 from quarterdeck.engine.slurm.arrays import parse_array
+from quarterdeck.engine.slurm.choices import choose
+from quarterdeck.engine.slurm.editing import Editing, read_edit
+from quarterdeck.engine.slurm.quoting import quoted
 from quarterdeck.engine.slurm.submission import Submission, read_submission
 from quarterdeck.engine.slurm.units import parse_count, parse_gpus, parse_memory, parse_time
 
@@ -37,7 +41,9 @@ OPTIONS = (
     Entry("partition", "Partition", "", "--partition"),
     Entry("array", "Array", "0-99, or 0-99%4 for four at a time", "--array", parse_array),
 )
-ENTRIES = (COMMAND, SCRIPT, *OPTIONS)
+MORE = Entry("more", "Options", "any of sbatch's: --qos=NAME --dependency=afterok:12")
+ENTRIES = (COMMAND, SCRIPT, *OPTIONS, MORE)
+_FOR_THE_SHELL = ("wrap", "wait", "test-only", "help", "usage")
 
 _ONE_AT_A_TIME = threading.Lock()  # To read the umask is to set it, for every thread.
 
@@ -54,6 +60,10 @@ def read_draft(typed: Mapping[str, str], partitions: Sequence[str]) -> Reading:
     values = {name: value.strip() for name, value in typed.items() if value.strip()}
     problems = {}
     options = []
+    try:
+        options += _further_options(values.get(MORE.name, ""))
+    except InvalidError as error:
+        problems[MORE.name] = str(error)
     for entry in OPTIONS:
         if value := values.get(entry.name):
             options.append(f"{entry.option}={value}")
@@ -79,6 +89,36 @@ def read_draft(typed: Mapping[str, str], partitions: Sequence[str]) -> Reading:
     except InvalidError as error:
         at_fault = (entry for entry in OPTIONS if error.cause.startswith(f"{entry.option}:"))
         return Reading(None, {next(at_fault, COMMAND if command else SCRIPT).name: str(error)})
+
+
+def read_changes(job: str, typed: str) -> Editing:
+    editing = read_edit(_option_words(typed), cwd=_current_folder())
+    return editing.replace(request=editing.request.replace(ids=(job,)))
+
+
+def _further_options(typed: str) -> list[str]:
+    words = _option_words(typed)
+    uses = split_options(words)[0]
+    for use in uses:
+        if use.option.name in _FOR_THE_SHELL:
+            raise InvalidError(f"--{use.option.name} is for `qdeck submit`", "leave it out here")
+    choose(uses)  # So that a wrong value is shown beside this field.
+    return words
+
+
+def _option_words(typed: str) -> list[str]:
+    """Any other word would be taken for a script, or for another job."""
+    words = _words(typed)
+    if rest := split_options(words)[1]:
+        raise InvalidError(f"{quoted(rest[0])} is not an option", "write each as in --time=2h")
+    return words
+
+
+def _words(typed: str) -> list[str]:
+    try:
+        return shlex.split(typed)
+    except ValueError:
+        raise InvalidError("a quote or a backslash is left open", "close it") from None
 
 
 def _check_partitions(typed: str, partitions: Sequence[str]) -> None:
@@ -108,10 +148,7 @@ def _script_words(typed: str, cwd: str) -> list[str]:
     if os.path.isfile(os.path.join(cwd, os.path.expanduser(typed.replace("\0", "")))):
         words = [typed]  # A path with spaces needs no quotes.
     else:
-        try:
-            words = shlex.split(typed)
-        except ValueError:
-            raise InvalidError("a quote or a backslash is left open", "close it") from None
+        words = _words(typed)
     path = os.path.expanduser(words[0]) if "\0" not in words[0] else words[0]
     if not os.path.isfile(os.path.join(cwd, path)):  # Reading a pipe or a terminal would never end.
         raise InvalidError(f"there is no file {path}", "check the path")

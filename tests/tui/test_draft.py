@@ -46,6 +46,17 @@ def test_a_field_overrides_the_script_and_an_empty_one_does_not(folder):
     assert spec_of(script="'my job.sh' a 'b c'").arguments == ("a", "b c")
 
 
+def test_further_options_reach_the_job_and_a_field_overrides_them():
+    spec = spec_of(command="true", time="2h", more="--qos high -t 5 -J 'a b' -d afterok:12")
+    assert (spec.qos, spec.time_limit_s, spec.name) == ("high", 7200, "a b")
+    assert spec.dependencies[0].job == "12"
+
+
+@pytest.mark.parametrize("more", ["qos=high", "--qos", "--time=soon", "--test-only", "-J 'a", "--"])
+def test_a_wrong_further_option_is_refused_beside_its_field(more):
+    assert list(read_draft({"command": "true", "more": more}, PARTITIONS).problems) == ["more"]
+
+
 def test_every_wrong_field_is_named_at_once():
     wrong = dict.fromkeys(("time", "cpus", "memory", "gpus", "nodes", "partition", "array"), "?")
     reading = read_draft({"command": "true", **wrong}, PARTITIONS)

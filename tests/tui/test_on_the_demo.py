@@ -232,7 +232,8 @@ async def test_users_text_stays_text_everywhere(demo, home, submit):
         await check("tab", sign=f"echo '{AS_SHOWN}'")
         await check("shift+tab", "shift+tab", sign="2  echo 'a[/tmp][b]␛[2J")
         await check("c", sign=f"│  {AS_SHOWN}")
-        await check("n", "l", sign=f"╭─ {id} {AS_SHOWN}")
+        await check("n", "e", sign=f"│  {AS_SHOWN} · ")
+        await check("escape", "l", sign=f"╭─ {id} {AS_SHOWN}")
         running = submit(demo, "sleep 99", f"--job-name={HOSTILE}", "--time=1")
         await user.press("q", "4")
         await user.find((await user.until(lambda: job(demo, running).row.nodes))[0])
@@ -249,7 +250,7 @@ async def test_any_size_can_be_drawn(demo, home, size):
     async with console(demo, home) as user:
         await user.see("running")
         await user.pilot.resize_terminal(*size)
-        for keys in ("2", "3", "4", "5", "1", "\t", "\t", "\t", "s", "?", ":", "c", "l", "!", "/"):
+        for keys in "23451\t\t\ts?:cefl!/":
             await user.press(keys.replace("\t", "tab"))
             await user.app.settle()
             await user.pilot.pause()

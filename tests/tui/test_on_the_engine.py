@@ -67,7 +67,7 @@ async def test_a_huge_log_opens_at_its_end_and_is_followed(deck, submit, tmp_pat
         await user.press("G")
         await asyncio.to_thread((tmp_path / "gate").write_text, "\n")
         await user.see("│ 100% done", "ended")
-        await user.press("e")
+        await user.press("o")
         await user.see("grumble", "stderr")
     (tmp_path / "out").unlink()
 

@@ -26,6 +26,10 @@ class Sheet(Page):
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         return len(self.lines(max(1, width - 4))) + 2
 
+    def poll(self) -> None:
+        self.redraw()
+        self.refresh(layout=True)
+
 
 class Keys(Sheet):
     def title(self) -> Text:
@@ -72,5 +76,4 @@ class SheetScreen(Overlay):
         return [self, self._sheet]
 
     def poll(self) -> None:
-        self._sheet.redraw()
-        self._sheet.refresh(layout=True)
+        self._sheet.poll()

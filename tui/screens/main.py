@@ -8,6 +8,7 @@ from textual.widget import Widget
 
 from quarterdeck.tui.screens.base import ConsoleScreen
 from quarterdeck.tui.screens.help import Alerts, SheetScreen
+from quarterdeck.tui.screens.shares import ShareSheet
 from quarterdeck.tui.screens.submit import SubmitForm
 from quarterdeck.tui.views.gpus import GpusView
 from quarterdeck.tui.views.nodes import NodesView
@@ -92,6 +93,9 @@ class MainScreen(ConsoleScreen):
     def _show_new_job(self, job: str) -> None:
         self.queue.show_new_job(job)
         self.do_queue()
+
+    async def do_shares(self) -> None:
+        await self.app.push_screen(SheetScreen(ShareSheet()))
 
     async def do_alerts(self) -> None:
         await self.app.push_screen(SheetScreen(Alerts()))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Generic
+from typing import Generic, TypeVar
 
 from rich.style import Style
 from rich.text import Text
@@ -11,10 +11,26 @@ from textual import events
 from textual.message import Message
 
 from quarterdeck.engine.api.errors import QuarterdeckError, UnavailableError
-from quarterdeck.engine.api.requests import Describe, Explain, Query, Reply
+from quarterdeck.engine.api.requests import Describe, Explain, ListPriorities
 from quarterdeck.engine.api.text import duration, listed, memory, moment, plural, visible
-from quarterdeck.engine.api.views import Explanation, JobDetail, JobRow, NodeShare
-from quarterdeck.tui.cells import dash, job_reason, job_state, joined, plain, reading, sentence
+from quarterdeck.engine.api.views import (
+    Explanation,
+    JobDetail,
+    JobRow,
+    JobState,
+    NodeShare,
+    PriorityRow,
+)
+from quarterdeck.tui.cells import (
+    dash,
+    job_reason,
+    job_state,
+    joined,
+    plain,
+    reading,
+    rough,
+    sentence,
+)
 from quarterdeck.tui.link import Feed
 from quarterdeck.tui.views.job_cells import start_estimate, task_counts
 from quarterdeck.tui.widgets.canvas import Panel, wrap
@@ -23,6 +39,8 @@ from quarterdeck.tui.widgets.page import Page, facts
 
 _NAMES = ("Why", "Details", "Output", "Script")
 _SCRIPT_LINES, _SCRIPT_CHARS = 500, 50_000
+Answer = TypeVar("Answer")
+_Why = tuple[Explanation, PriorityRow | None]
 
 
 class JobTab(Panel):
@@ -49,17 +67,17 @@ class JobTab(Panel):
             self.post_message(self.Picked(event.style.meta["tab"]))
 
 
-class _AskingTab(JobTab, Page, Generic[Reply]):
+class _AskingTab(JobTab, Page, Generic[Answer]):
     def __init__(self) -> None:
         super().__init__()
-        self._answer: Reply | None = None
+        self._answer: Answer | None = None
         self._problem = ""
         self._feed = Feed(self, self._fetch, self._show, self._fail)
 
-    def question(self, job: str) -> Query[Reply]:
+    async def ask(self, job: JobRow) -> Answer:
         raise NotImplementedError
 
-    def word(self, answer: Reply, width: int) -> Sequence[Text]:
+    def word(self, answer: Answer, width: int) -> Sequence[Text]:
         raise NotImplementedError
 
     def is_out_of_date(self) -> bool:
@@ -74,10 +92,10 @@ class _AskingTab(JobTab, Page, Generic[Reply]):
         elif self._answer is None or self.is_out_of_date():
             self._feed.refresh()
 
-    async def _fetch(self) -> Reply | None:
-        return await self.app.ask(self.question(self.row.id)) if self.row else None
+    async def _fetch(self) -> Answer | None:
+        return await self.ask(self.row) if self.row else None
 
-    def _show(self, answer: Reply | None) -> None:
+    def _show(self, answer: Answer | None) -> None:
         self._answer, self._problem = answer, ""
         self.redraw()
 
@@ -95,26 +113,30 @@ class _AskingTab(JobTab, Page, Generic[Reply]):
         return plain(self.row.name, "muted") if self.row else Text()
 
 
-class WhyTab(_AskingTab[Explanation]):
+class WhyTab(_AskingTab[_Why]):
     NAME = "Why"
 
-    def question(self, job: str) -> Explain:
-        return Explain(job)
+    async def ask(self, job: JobRow) -> _Why:
+        why = await self.app.ask(Explain(job.id))
+        if why.state is not JobState.PENDING and not (job.array and job.array.pending):
+            return why, None
+        ranked = await self.app.ask(ListPriorities(filter=f"id:{job.id.partition('_')[0]}"))
+        return why, next(iter(ranked.rows), None)
 
-    def word(self, answer: Explanation, width: int) -> Sequence[Text]:
+    def word(self, answer: _Why, width: int) -> Sequence[Text]:
         assert self.row
-        row = self.row
+        row, (why, priority) = self.row, answer
         start = start_estimate(row, self.app.now)
-        slurms = plain(f" ({answer.reason})", "muted")
+        slurms = plain(f" ({why.reason})", "muted")
         heading = joined(
             (
                 job_state(row),
-                job_reason(answer.reason) + slurms if answer.reason else None,
+                job_reason(why.reason) + slurms if why.reason else None,
                 plain(row.asks),
                 start and Text.assemble("starts ", start),
             )
         )
-        lines = [heading, plain(answer.text)]
+        lines = [heading, plain(why.text), *([_terms(priority)] if priority else [])]
         said = [part for line in lines for part in wrap(line, width)]
         brief = (
             ("User", plain(row.user)),
@@ -125,11 +147,31 @@ class WhyTab(_AskingTab[Explanation]):
         return said + more if len(said + more) <= self.inner.height else said
 
 
+def _terms(job: PriorityRow) -> Text:
+    """The sum, less the terms that add nothing."""
+    terms = (
+        ("age", job.age),
+        ("fair share", job.fair_share),
+        ("size", job.size),
+        ("partition", job.partition_term),
+        ("QoS", job.qos_term),
+        ("nice", -job.nice),
+    )
+    total = Text.assemble(("Priority ", "muted"), (f"{round(job.priority):,}", "bold"))
+    for number, (name, value) in enumerate(term for term in terms if round(term[1])):
+        sign = "− " if value < 0 else "+ " if number else ""
+        total.append(f" {'' if number else '= '}{sign}{name} ", "muted")
+        total.append(f"{abs(value):,.0f}")
+    tier = f"tier {job.tier}, ahead of all lower tiers" if job.tier else None
+    guess = f"expected to run for ~{rough(job.predicted_s)}" if job.predicted_s else None
+    return joined((total, tier, guess))
+
+
 class DetailsTab(_AskingTab[JobDetail]):
     NAME = "Details"
 
-    def question(self, job: str) -> Describe:
-        return Describe(job)
+    async def ask(self, job: JobRow) -> JobDetail:
+        return await self.app.ask(Describe(job.id))
 
     def word(self, answer: JobDetail, width: int) -> Sequence[Text]:
         job, now = answer.row, self.app.now
@@ -193,8 +235,8 @@ def _shares(shares: Sequence[NodeShare]) -> Text:
 class ScriptTab(_AskingTab[JobDetail]):
     NAME = "Script"
 
-    def question(self, job: str) -> Describe:
-        return Describe(job)
+    async def ask(self, job: JobRow) -> JobDetail:
+        return await self.app.ask(Describe(job.id))
 
     def is_out_of_date(self) -> bool:
         return False

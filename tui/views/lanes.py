@@ -1,9 +1,9 @@
-"""Drawing a node's jobs as bars against time."""
+"""Drawing a node's jobs and reservations as bars against time."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from zlib import crc32
@@ -11,8 +11,8 @@ from zlib import crc32
 from rich.text import Text
 
 from quarterdeck.engine.api.text import visible
-from quarterdeck.engine.api.views import Bar, BarKind
-from quarterdeck.tui.cells import joined
+from quarterdeck.engine.api.views import Bar, BarKind, Closure
+from quarterdeck.tui.cells import what_fits
 
 LOOKS = {
     "ended": ("·", "muted"),
@@ -20,7 +20,10 @@ LOOKS = {
     "backfilled": ("▞", "info"),
     "reserved": ("▒", "warn"),
     "planned": ("░", "special"),
+    "set aside": ("╱", "accent"),
+    "maintenance": ("╳", "bad"),
 }
+_CLOSED_LOOKS = ("set aside", "maintenance")
 ESTIMATE = "~"
 _SHADES = (".faint", ".fainter", ".faintest")
 _PRECEDENCE = (BarKind.RESERVED, BarKind.RUNNING, BarKind.PLANNED, BarKind.ENDED)
@@ -56,7 +59,9 @@ class Scale:
         return range(max(0, first), min(self.width, max(end, first + 1)))
 
 
-def look_of(bar: Bar) -> str:
+def look_of(bar: Bar | Closure) -> str:
+    if isinstance(bar, Closure):
+        return "maintenance" if bar.maintenance else "set aside"
     return "backfilled" if bar.backfilled and bar.kind is not BarKind.ENDED else bar.kind.value
 
 
@@ -102,24 +107,54 @@ def pack(bars: Sequence[Bar], scale: Scale, most: int, least: int = 1) -> list[T
     return tracks
 
 
-def draw_track(track: Track, scale: Scale) -> Text:
+def draw_track(track: Track, scale: Scale, closures: Sequence[Closure] = ()) -> Text:
+    """Reservations lie behind the jobs, since some jobs run in them."""
+    closed = _closed_cells(closures, scale)
     line = Text()
     position = 0
     for bar, group in groupby(track, key=lambda bars: bars[0] if bars else None):
         run = list(group)
         now_at = scale.now_cell - position
         if bar is None:
-            line.append(" " * len(run))
+            line.append(_draw_ground(closed[position : position + len(run)], now_at))
         else:
             ends_here = position + len(run) == scale.cells(bar).stop < scale.width
             live = max(sum(each.kind is not BarKind.ENDED for each in bars) for bars in run)
             line.append(_draw_bar(bar, len(run), max(0, live - 1), now_at, ends_here))
         position += len(run)
     if 0 <= (at := scale.now_cell) < scale.width:
-        behind = track[at]
-        style = f"text on {LOOKS[look_of(behind[0])][1]}.tint" if behind else "muted"
+        behind = track[at][0] if track[at] else closed[at]
+        style = f"text on {LOOKS[look_of(behind)][1]}.tint" if behind else "muted"
         return Text.assemble(line[:at], ("│", style), line[at + 1 :])
     return line
+
+
+def _closed_cells(closures: Sequence[Closure], scale: Scale) -> list[Closure | None]:
+    """However short it is, a reservation gets a cell. Maintenance is drawn over the others."""
+    closed: list[Closure | None] = [None] * scale.width
+    for closure in sorted(closures, key=lambda each: each.maintenance):
+        first = scale.cell(closure.start)
+        for cell in range(max(0, first), min(scale.width, max(scale.cell(closure.end), first + 1))):
+            closed[cell] = closure
+    return closed
+
+
+def _draw_ground(closed: Sequence[Closure | None], now_at: int) -> Text:
+    ground = Text()
+    for closure, group in groupby(closed):
+        length = len(list(group))
+        if closure is None:
+            ground.append(" " * length)
+            continue
+        look, label = look_of(closure), f" {visible(closure.name)} "
+        colour, now_here = LOOKS[look][1], now_at - len(ground)
+        start = now_here + 2 if 0 <= now_here <= len(label) else 1
+        if label.isascii() and start + len(label) < length:
+            ground.append(swatch(look, start))
+            ground.append(label, f"{colour} on {colour}.tint")
+            length -= start + len(label)
+        ground.append(swatch(look, length))
+    return ground
 
 
 def _draw_bar(bar: Bar, length: int, hidden: int, now_at: int, ends_here: bool) -> Text:
@@ -185,7 +220,7 @@ def draw_axis(scale: Scale) -> Text:
 
 def _fill(look: str) -> str:
     colour = LOOKS[look][1]
-    shade = {"reserved": "soft", "planned": "soft", "running": "fainter"}.get(look, "faint")
+    shade = {"ended": "faint", "backfilled": "faint", "running": "fainter"}.get(look, "soft")
     return f"{colour}.{shade} on {colour}.tint"
 
 
@@ -193,11 +228,17 @@ def swatch(look: str, length: int = 2) -> Text:
     return Text(LOOKS[look][0] * length, _fill(look))
 
 
-def legend(width: int) -> Text:
+def legend(width: int, closures: Collection[Closure]) -> Text:
+    """It has only the kinds of reservation given. What is easiest to guess is left out first."""
+    closed = {look_of(closure) for closure in closures}
     keys = [
-        Text.assemble(swatch(look, 2 if width > 90 else 1), (f" {look}", "muted")) for look in LOOKS
+        (
+            {"running": 1, "ended": 2}.get(look, 0),
+            Text.assemble(swatch(look, 2 if width > 90 else 1), (f" {look}", "muted")),
+        )
+        for look in LOOKS
+        if look in closed or look not in _CLOSED_LOOKS
     ]
-    keys.append(Text.assemble(ESTIMATE, (" estimate", "muted")))
-    if width > 100:
-        keys.append(Text.assemble("+2", (" more jobs behind", "muted")))
-    return joined(keys, "  ")
+    keys.append((3, Text.assemble(ESTIMATE, (" estimate", "muted"))))
+    keys.append((4, Text.assemble("+2", (" more jobs behind", "muted"))))
+    return what_fits(keys, width, "  ")

@@ -10,6 +10,7 @@ from quarterdeck.engine.api.views import JobRow, JobState, JobWindow, Outcome
 from quarterdeck.tui.actions import key_of
 from quarterdeck.tui.cells import is_held, job_state, joined, plain
 from quarterdeck.tui.screens.dialogs import Confirm
+from quarterdeck.tui.screens.edit import EditForm
 from quarterdeck.tui.screens.log import LogScreen
 from quarterdeck.tui.views.job_cells import job_columns, task_counts
 from quarterdeck.tui.views.job_tabs import DetailsTab, JobTab, OutputTab, ScriptTab, WhyTab
@@ -72,6 +73,7 @@ class QueueView(ListView[JobRow]):
         self._tabs = (WhyTab(), DetailsTab(), self._output, ScriptTab())
         super().__init__(JobTable(), *self._tabs)
         self._filter_outside_array = ""
+        self._edits: dict[str, str] = {}
         self._tab: _Tab = self._tabs[0]
         for tab in self._tabs:
             tab.display = tab is self._tab
@@ -173,6 +175,8 @@ class QueueView(ListView[JobRow]):
     def can_cancel(self) -> bool:
         return self.table.selected is not None and not self.table.selected.state.ended
 
+    can_edit = can_cancel
+
     def can_hold(self) -> bool:
         return self._waits() and not (self.table.selected and is_held(self.table.selected))
 
@@ -186,6 +190,9 @@ class QueueView(ListView[JobRow]):
 
     async def do_log(self) -> None:
         await self.app.push_screen(LogScreen(self._job()))
+
+    async def do_edit(self) -> None:
+        await self.app.push_screen(EditForm(self._job(), self._edits))
 
     def do_hold(self) -> None:
         self.app.command(Hold((self._job().id,)))

@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 
 from quarterdeck.engine.api.requests import Timeline
 from quarterdeck.engine.api.text import duration, moment, plural
-from quarterdeck.engine.api.views import Bar, BarKind, Gap, Lane, NodeState, TimelineWindow
+from quarterdeck.engine.api.views import Bar, BarKind, Closure, Gap, Lane, NodeState, TimelineWindow
 from quarterdeck.tui.cells import NODE_MARKS, fit, joined, node_state, plain, rough
 from quarterdeck.tui.views import lanes
 from quarterdeck.tui.views.nodes import NO_NODES, NODE_FILTER_HINT
@@ -97,15 +97,18 @@ class LaneTable(Table[TimelineWindow, Lane]):
         for lane in rows:
             name = fit(plain(lane.node, "bold"), self._name_width)
             label = Text.assemble(NODE_MARKS[lane.state], " ", name, " ")
-            tracks = enumerate(self._tracks(lane))
-            drawn.append([(blank if i else label) + lanes.draw_track(t, scale) for i, t in tracks])
+            lines = (lanes.draw_track(track, scale, lane.closures) for track in self._tracks(lane))
+            drawn.append([(blank if i else label) + line for i, line in enumerate(lines)])
         return blank + lanes.draw_axis(scale), drawn
 
     def status(self) -> Text:
         return joined((Text(f"{duration(SPANS_S[self.zoom])} across", "muted"), super().status()))
 
     def footnote(self) -> Text:
-        return lanes.legend(self.size.width) if self.total else Text()
+        if not (self.window and self.total):
+            return Text()
+        closures = [closure for lane in self.window.rows for closure in lane.closures]
+        return lanes.legend(self.size.width - 6, closures)
 
     def _look(self, zoom: int | None, pan: int) -> None:
         self._zoom = None if zoom is None else max(0, min(zoom, len(SPANS_S) - 1))
@@ -136,11 +139,12 @@ class LaneTable(Table[TimelineWindow, Lane]):
         self.redraw()
 
 
-def _room(gap: Gap) -> Text:
+def _room(gap: Gap, with_partition: bool) -> Text:
     gpus = f" + {gap.gpus} {gap.gpu_model or 'GPU'}" if gap.gpus else ""
     shape = f"{plural(gap.nodes, 'node')} × {plural(gap.cpus, 'CPU')}{gpus}"
     lasting = "" if gap.for_s is None else f" for up to {rough(gap.for_s)}"
-    return Text.assemble(plain(shape, "good"), lasting)
+    where = Text.assemble(" in ", plain(gap.partition, "bold")) if with_partition else ""
+    return Text.assemble(plain(shape, "good"), where, lasting)
 
 
 class FitsNow(Canvas):
@@ -151,34 +155,39 @@ class FitsNow(Canvas):
     def draw(self, width: int, height: int) -> list[Text]:
         if (window := self._table.window) is None:
             return []
-        rooms = [_room(gap) for gap in window.gaps] or [Text("nothing; a new job would wait")]
+        several = self.app.summary is not None and len(self.app.summary.partitions) > 1
+        rooms = [_room(gap, several) for gap in window.gaps]
+        rooms = rooms or [Text("nothing; a new job would wait")]
         while len(rooms) > 1 and joined(rooms).cell_len > width - 14:
             rooms.pop()
         return [fit(Text.assemble(("  Fits now: ", "bold accent"), joined(rooms)), width)]
 
 
 class LanePane(Page):
-    """The selected node's jobs, in words."""
+    """The selected node's jobs and reservations, in words."""
 
     def __init__(self, table: LaneTable) -> None:
         super().__init__()
         self._table = table
-        self._grid: Grid[Bar] = Grid(
+        self._grid: Grid[Bar | Closure] = Grid(
             [
                 Column("", self._kind),
-                Column("", lambda bar: plain(bar.job, "bold")),
+                Column("", lambda bar: plain(bar.job, "bold") if isinstance(bar, Bar) else Text()),
                 Column("", lambda bar: plain(bar.name), least=12, most=32),
                 Column("", self._when, least=26, most=32),
-                Column("", lambda bar: Text(f"{bar.share:.0%} of the node", "muted"), rank=1),
+                Column("", self._share, rank=1),
             ]
         )
 
-    def _kind(self, bar: Bar) -> Text:
+    def _kind(self, bar: Bar | Closure) -> Text:
         look = lanes.look_of(bar)
         return Text.assemble(lanes.swatch(look), (f" {look}", lanes.LOOKS[look][1]))
 
-    def _when(self, bar: Bar) -> Text:
-        about = lanes.ESTIMATE if bar.end_is_estimate else ""
+    def _share(self, bar: Bar | Closure) -> Text:
+        return Text(f"{bar.share if isinstance(bar, Bar) else 1:.0%} of the node", "muted")
+
+    def _when(self, bar: Bar | Closure) -> Text:
+        about = lanes.ESTIMATE if isinstance(bar, Bar) and bar.end_is_estimate else ""
         return Text(f"{moment(bar.start, self.app.now)} to {about}{moment(bar.end, self.app.now)}")
 
     def title(self) -> Text:
@@ -188,9 +197,11 @@ class LanePane(Page):
     def lines(self, width: int) -> Sequence[Text]:
         if (lane := self._table.selected) is None:
             return []
+        closures = [closure for closure in lane.closures if closure.end > self.app.now]
         ahead = sorted((b for b in lane.bars if b.kind is not BarKind.ENDED), key=lambda b: b.start)
         ended = sorted((b for b in lane.bars if b.kind is BarKind.ENDED), key=lambda b: -b.end)
-        jobs = self._grid.lay_out([*ahead, *ended][:50], width)[1]
+        listed: list[Bar | Closure] = [*closures, *ahead, *ended]
+        jobs = self._grid.lay_out(listed[:50], width)[1]
         return jobs or [Text("No job on this node in this stretch of time.", "muted")]
 
 

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from rich.text import Text
 
 from quarterdeck.engine.api.views import Summary
 from quarterdeck.tui.actions import ACTIONS, Action, key_of
-from quarterdeck.tui.cells import clickable, fit, joined, meter, plain, reading, spread, watts
+from quarterdeck.tui.cells import (
+    clickable,
+    fit,
+    joined,
+    meter,
+    plain,
+    reading,
+    spread,
+    watts,
+    what_fits,
+)
 from quarterdeck.tui.widgets.canvas import Canvas, wrap
-
-
-def _what_fits(ranked: Sequence[tuple[int, Text]], width: int, between: str) -> Text:
-    """The parts in their order, less those of the highest rank until the rest fit."""
-    kept = [(rank, text) for rank, text in ranked if text]
-    while len(kept) > 1 and joined((text for _, text in kept), between).cell_len > width:
-        del kept[max(range(len(kept)), key=lambda index: (kept[index][0], index))]
-    return joined((text for _, text in kept), between)
 
 
 class Header(Canvas):
@@ -31,7 +33,7 @@ class Header(Canvas):
         name.truncate(20, overflow="ellipsis")
         parts = [(2, brand), (0, name), *_figures(summary, 10 if width >= 110 else 5)]
         between = "   " if width >= 100 else "  "
-        left = _what_fits(parts, width - mark.cell_len - 2, between)
+        left = what_fits(parts, width - mark.cell_len - 2, between)
         return [spread(Text.assemble(" ", left), mark, width)]
 
 
@@ -74,7 +76,7 @@ class Tabs(Canvas):
                 tab = Text.assemble((f" {key_of(name)} ", "accent"), (words, "muted"))
             tabs.append(clickable(tab, name))
         room = width - tabs.cell_len - 2
-        clock = _what_fits(self._clock(brief=room < 56), room, "  ")
+        clock = what_fits(self._clock(brief=room < 56), room, "  ")
         return [spread(tabs, clock + Text(" ") if clock.cell_len <= room else Text(), width)]
 
     def _clock(self, brief: bool) -> list[tuple[int, Text]]:
@@ -144,4 +146,4 @@ class Footer(Canvas):
             )
             for action in self._shown
         ]
-        return [Text.assemble(" ", _what_fits(hints, width - 2, "  "))]
+        return [Text.assemble(" ", what_fits(hints, width - 2, "  "))]

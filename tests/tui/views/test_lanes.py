@@ -3,8 +3,16 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from quarterdeck.engine.api.views import Bar, BarKind
-from quarterdeck.tui.views.lanes import LOOKS, Scale, draw_axis, draw_track, merge_tasks, pack
+from quarterdeck.engine.api.views import Bar, BarKind, Closure
+from quarterdeck.tui.views.lanes import (
+    LOOKS,
+    Scale,
+    draw_axis,
+    draw_track,
+    legend,
+    merge_tasks,
+    pack,
+)
 
 SCALE = Scale(now=10_000, cell_s=60, now_cell=20, width=100)
 
@@ -30,6 +38,19 @@ def test_the_kinds_are_told_apart_without_colour():
     for job, look in zip(("11", "12", "13", "14", "15~"), looks, strict=True):
         assert f" {job} {LOOKS[look][0]}" in line
     assert line[SCALE.now_cell] == "│"
+
+
+def test_reservations_lie_behind_jobs_and_are_told_apart_without_colour():
+    closures = [
+        Closure("repairs", SCALE.now + 3000, SCALE.now + 9000, True),
+        Closure("class", SCALE.now - 300, SCALE.now + 3600, False),
+    ]
+    (track,) = pack([bar("12", BarKind.PLANNED, 20, 30)], SCALE, 1)
+    line = draw_track(track, SCALE, closures).plain
+    assert re.fullmatch(" {15}╱+│╱ class ╱+░ 12 ░+▌╱ class ╱+╳ repairs ╳+", line)
+    assert len(line) == SCALE.width
+    assert "╱ set aside  ╳ maintenance" in legend(74, closures).plain
+    assert "maintenance" not in legend(200, closures[1:]).plain
 
 
 def test_jobs_that_share_a_node_get_a_line_each_and_the_rest_are_counted():

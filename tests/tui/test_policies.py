@@ -1,0 +1,72 @@
+"""The scheduler's policies as the console shows them, on the simulated university."""
+
+from quarterdeck.engine.api.requests import (
+    Describe,
+    ListPriorities,
+    Reserve,
+    Shares,
+    Timeline,
+    Watch,
+)
+from quarterdeck.engine.api.spec import ReservationSpec, When
+from support.console import console
+
+
+def alter_summaries(backend, monkeypatch, **changes):
+    ask = backend.ask
+    monkeypatch.setattr(
+        backend, "ask", lambda r: ask(r).replace(**changes) if isinstance(r, Watch) else ask(r)
+    )
+
+
+async def test_a_waiting_job_shows_its_reason_its_priority_and_its_terms(demo, home, submit):
+    first = submit(demo, "true", "--hold")
+    options = ("--qos=express", "-t5", "--nice=7", "--begin=now+1hour", "--deadline=now+1day")
+    id = submit(demo, "true", f"--dependency=afterok:{first}", *options)
+    (terms,) = demo.ask(ListPriorities(filter=f"id:{id}")).rows
+    async with console(demo, home) as user:
+        await user.find(f"id:{id}")
+        await user.see(
+            "after other jobs (Dependency)",
+            f"Priority {terms.priority:,.0f} = ",
+            f"+ QoS {terms.qos_term:,.0f} − nice 7",
+        )
+        await user.press("tab")
+        await user.see(
+            "express", "genomics", "Not before", "Deadline", f"afterok:{first} (waiting)"
+        )
+        await user.press("f")
+        await user.see("FAIR SHARE", *(row.user or row.account for row in demo.ask(Shares()).rows))
+
+
+async def test_an_edit_says_what_is_wrong_loses_nothing_and_acts_once(demo, home, submit):
+    other, id = (submit(demo, "true", "--hold", "--time=10") for _ in range(2))
+    async with console(demo, home, (80, 24)) as user:
+        await user.find(f"id:{id}")
+        await user.type(f"e--time=+30m {other}", "enter")
+        await user.see(f"Edit job {id}", "is not an option")
+        await user.press("escape", "e", *["backspace"] * len(other), *"--qos=nope", "enter")
+        await user.see("--time=+30m --qos=nope", "✗", "express")
+        await user.press(*["backspace"] * len("--qos=nope"), "enter", "enter")
+        await user.see_no("Edit job")
+    assert [demo.ask(Describe(each)).row.time_limit_s for each in (other, id)] == [600, 2400]
+
+
+async def test_the_timeline_shows_maintenance_and_each_gaps_partition(demo, home):
+    demo.ask(Reserve(ReservationSpec("bios", ("cpu01",), When(60, True), 7200, maintenance=True)))
+    async with console(demo, home) as user:
+        await user.press("4")
+        await user.see("╳╳ maintenance", "bios", f" in {demo.ask(Timeline()).gaps[0].partition}")
+
+
+async def test_the_counts_and_the_banner_follow_the_summary_while_no_row_changes(
+    demo, home, monkeypatch
+):
+    async with console(demo, home) as user:
+        await user.see(" listed")
+        await user.app.settle()
+        trouble = {"store_trouble": True, "alerts": ("the disk is full",)}
+        with monkeypatch.context() as patch:
+            alter_summaries(demo, patch, jobs_running=7777, **trouble)
+            await user.see("7,777 running", "The disk is full.")
+        await user.see_no("The disk is full.")
