@@ -85,8 +85,10 @@ def _check_references(document: Document, workload: WorkloadFile, nodes: set[str
         require(stream.every, ("jobs", at, "every"), "give a time above zero")
         require(stream.users, ("jobs", at, "users"), "name a user")
         require(stream.output, ("jobs", at, "output"), "give a line")
+        known = stream.after in (None, *(other.script for other in workload.jobs))
+        require(known, ("jobs", at, "after"), "name the script of another [[jobs]] table")
     for at, incident in enumerate(workload.incidents):
-        known = incident.nodes and nodes.issuperset(incident.nodes)
+        known = bool(incident.nodes) and nodes.issuperset(incident.nodes)
         require(known, ("incidents", at, "nodes"), "name nodes of cluster.toml")
         require(incident.every > incident.lasts, ("incidents", at, "every"), "make it over lasts")
 

@@ -8,7 +8,7 @@ from functools import partial
 
 from quarterdeck.agents.messages import Launch
 from quarterdeck.engine.api.requests import Submit
-from quarterdeck.engine.api.spec import JobSpec
+from quarterdeck.engine.api.spec import After, DependencySpec, JobSpec
 from quarterdeck.engine.sim.node import Fate
 from quarterdeck.engine.sim.workload_file import Stream
 from quarterdeck.engine.sim.world import World
@@ -64,5 +64,19 @@ class Workload:
         if len(active) < stream.at_most:
             spec, user = self._specs[stream], self._rng.choice(stream.users)
             name = self._rng.choice(stream.names or (spec.name,))
-            spec = spec.replace(name=name, submit_dir=f"/home/{user}/{name}")
+            waits_for = self._dependencies(world, stream, user)
+            spec = spec.replace(
+                name=name, submit_dir=f"/home/{user}/{name}", dependencies=waits_for
+            )
             active.append(int(world.ask(Submit(spec), user).id))
+
+    def _dependencies(self, world: World, stream: Stream, user: str) -> tuple[DependencySpec, ...]:
+        jobs = world.engine.state.jobs
+        earlier = [
+            job
+            for other, active in self._active.items()
+            if other.script == stream.after
+            for job in active
+            if job in jobs and jobs[job].user == user
+        ]
+        return (DependencySpec(After.OK, str(max(earlier))),) if earlier else ()

@@ -46,6 +46,8 @@ class Stream(Struct, frozen=True):
     """The true run time, as a part of the limit."""
     output: tuple[Line, ...]
     names: tuple[Name, ...] = ()
+    after: Line | None = None
+    """Another stream's script. A job waits for its user's latest of those, if that is active."""
     fail_percent: Percent = 0
     error: Line = "Segmentation fault"
     busy_percent: Percent = 95

@@ -3,6 +3,7 @@
 #SBATCH -p prepost
 #SBATCH -N 1 -n 24
 #SBATCH --mem=400G
+#SBATCH --gres=scratch:1T
 #SBATCH -t 2:00:00
 
 set -e

@@ -1,7 +1,7 @@
 #!/bin/bash
 #SBATCH -J evaluate
 #SBATCH --gres=gpu:1
-#SBATCH -c 4
+#SBATCH -c 7
 #SBATCH --mem=16G
 #SBATCH -t 30
 

@@ -2,7 +2,7 @@
 #SBATCH --job-name=lr-sweep
 #SBATCH --array=0-11%4           # Four at a time leaves GPUs for the others.
 #SBATCH --gres=gpu:1
-#SBATCH --cpus-per-task=6
+#SBATCH --cpus-per-task=7
 #SBATCH --mem=24G
 #SBATCH --time=45
 #SBATCH --output=logs/%x-%A_%a.out

@@ -2,7 +2,7 @@
 #SBATCH --job-name=train
 #SBATCH --gpus=2
 #SBATCH --nodes=1
-#SBATCH --cpus-per-task=12
+#SBATCH --cpus-per-task=14
 #SBATCH --mem=64G
 #SBATCH --time=3:00:00
 #SBATCH --output=logs/%x-%j.out

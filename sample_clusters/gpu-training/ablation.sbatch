@@ -1,6 +1,7 @@
 #!/bin/bash
 #SBATCH --job-name=ablation
 #SBATCH --array=0-11
+#SBATCH --qos=spot
 #SBATCH --gres=gpu:2
 #SBATCH --cpus-per-task=24
 #SBATCH --mem=240G

@@ -1,6 +1,7 @@
 #!/bin/bash
 #SBATCH -J ising-scan
 #SBATCH -a 220-235               # The temperature, in hundredths.
+#SBATCH -p scavenge              # A run is short, so little is lost if it is displaced.
 #SBATCH -c 8
 #SBATCH --mem=4G
 #SBATCH -t 45

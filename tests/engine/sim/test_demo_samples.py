@@ -73,6 +73,7 @@ def test_every_script_is_used_and_reads_with_no_warning(name):
         ('every = "90m"', 'every = "0s"', "above zero"),
         ('users = ["u05"]', "users = []", "name a user"),
         ('nodes = "ws3"', 'nodes = "ws4"', "nodes of cluster.toml"),
+        ('users = ["u05"]', 'after = "gone.sbatch"\nusers = ["u05"]', "script of another"),
         ('"power_cut"', '"flood"', '"overheat" or "power_cut"'),
         ("peak_w = 450", "peek_w = 450", "did you mean peak_w?"),
     ],
@@ -157,6 +158,23 @@ def test_in_the_first_hour_a_node_fails_and_its_jobs_are_requeued(name):
     for job in node.jobs:
         assert ask(Describe(job)).restarts == 1
         assert any("NODE_FAIL" in event.text for event in ask(Events(job)).rows)
+
+
+@pytest.mark.parametrize(("name", "reason"), [("university", "Dependency"), ("cfd", "Licenses")])
+def test_its_rules_keep_some_job_waiting(name, reason):
+    scenario, ask = opened(name)
+    for _ in range(48):
+        if any(row.reason == reason for row in ask(ListJobs()).rows):
+            return
+        scenario.hurry_to(scenario.world.now + 900)
+    pytest.fail(f"no job waited for {reason}")
+
+
+@pytest.mark.parametrize("name", ["monte-carlo", "gpu-training"])
+def test_its_scavengers_are_preempted(name):
+    scenario, ask = opened(name)
+    scenario.hurry_to(scenario.world.now + 6 * 3600)
+    assert any("preempt" in event.text.lower() for event in ask(Events(limit=5000)).rows)
 
 
 def test_the_admin_leaves_the_viewers_drain_alone():
