@@ -11,7 +11,7 @@ from quarterdeck.engine.api.text import listed, nearest
 from quarterdeck.engine.slurm import settings
 from quarterdeck.engine.slurm.arrays import parse_array
 from quarterdeck.engine.slurm.quoting import quoted
-from quarterdeck.engine.slurm.settings import Reader, path, sets, stream, text, turns
+from quarterdeck.engine.slurm.settings import Reader, path, place, sets, stream, text, turns
 from quarterdeck.engine.slurm.units import parse_count, parse_gpus, parse_time
 
 
@@ -48,7 +48,7 @@ SLURMS = (
     Option("bb=", "", "BURST_BUFFER"),
     Option("bbf="),
     Option("begin=", "b", "", sets("begin", settings.moment)),
-    Option("chdir=", "D", "", sets("chdir", path)),
+    Option("chdir=", "D", "", place("chdir", path)),
     Option("cluster="),
     Option("cluster-constraint=", "", "CLUSTER_CONSTRAINT"),
     Option("clusters=", "M", "CLUSTERS"),
@@ -69,7 +69,7 @@ SLURMS = (
     Option("delay-boot=", "", "DELAY_BOOT"),
     Option("dependency=", "d", "", settings.dependency),
     Option("distribution=", "m", "DISTRIBUTION"),
-    Option("error=", "e", "ERROR", sets("stderr", stream)),
+    Option("error=", "e", "ERROR", place("stderr", stream)),
     Option("exclude=", "x", "", sets("exclude", settings.hosts)),
     Option("exclusive[=]", "", "EXCLUSIVE", settings.exclusive),
     Option("export=", "", "EXPORT", sets("export", str)),
@@ -90,7 +90,7 @@ SLURMS = (
     Option("hint=", "", "HINT"),
     Option("hold", "H", "", turns("hold")),
     Option("ignore-pbs", "", "IGNORE_PBS", turns("ignore_pbs")),
-    Option("input=", "i", "INPUT", sets("stdin", stream)),
+    Option("input=", "i", "INPUT", place("stdin", stream)),
     Option("job-name=", "J", "JOB_NAME", sets("name", text)),
     Option("kill-on-invalid-dep=", "", "", sets("kill_on_invalid_dependency", settings.yes)),
     Option("licenses=", "L", "", sets("licenses", settings.licenses)),
@@ -118,7 +118,7 @@ SLURMS = (
     Option("ntasks-per-tres=", "", "", sets("tasks_per_gpu", parse_count)),
     Option("oom-kill-step[=]"),
     Option("open-mode=", "", "OPEN_MODE", sets("append", settings.appends)),
-    Option("output=", "o", "OUTPUT", sets("stdout", stream)),
+    Option("output=", "o", "OUTPUT", place("stdout", stream)),
     Option("overcommit", "O", "OVERCOMMIT"),
     Option("oversubscribe", "s"),
     Option("parsable", "", "", turns("parsable")),

@@ -34,6 +34,19 @@ def turns(field: str, on: bool = True) -> Reader:
     return lambda _: {field: on}
 
 
+def place(field: str, parse: Callable[[str], str | None]) -> Reader:
+    """A path that is taken as it stands, though its writer may have expected a shell."""
+
+    def read(value: str) -> Settings:
+        settings: Settings = {field: parse(value)}
+        if found := re.search(r"\A~|\$\{?[A-Za-z_]\w*\}?", value):
+            remedy = "write the path in full" + ("" if field == "chdir" else ", or use %u or %j")
+            settings["warning"] = f"{quoted(found[0])} is not expanded, as in Slurm; {remedy}"
+        return settings
+
+    return read
+
+
 def memory(field: str) -> Reader:
     """There are three ways to ask for memory, and a job has only one."""
 

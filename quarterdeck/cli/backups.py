@@ -46,12 +46,11 @@ def configure_restore(parser: ArgumentParser) -> None:
 
 
 def run_restore(args: Namespace) -> int:
-    # These bring in the whole engine, which `backup` and --help can do without.
-    from quarterdeck.engine.runtime.restore import restore
-    from quarterdeck.engine.store.backup import check_backup
+    # This brings in the whole engine, which `backup` and --help can do without.
+    from quarterdeck.engine.runtime.restore import check_restorable, restore
 
     home, path = Home.find(), os.path.abspath(args.file)
-    check_backup(path)
+    check_restorable(home, path)
     if not args.yes and not _confirmed(path):
         complain("nothing was changed")
         return exits.FAILED

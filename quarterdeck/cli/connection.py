@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from quarterdeck.cli.output import complain
+from quarterdeck.cli.output import complain, warn
 from quarterdeck.engine.api import limits
 from quarterdeck.engine.api.backend import Backend
 from quarterdeck.engine.api.client import EngineClient
@@ -20,18 +20,26 @@ from quarterdeck.engine.api.requests import (
     Query,
     Reply,
 )
-from quarterdeck.engine.api.views import JobRow, NodeRow, PriorityRow
+from quarterdeck.engine.api.views import JobRow, NodeRow, PriorityRow, Summary
 
 Row = TypeVar("Row")
 
+PATIENCE_S = 60.0
 _OVERLAP_ROWS = 500
 """Rows move up as jobs end, so each window begins before the end of the last."""
 _RETRY_S = 0.5
 
 
-def connect() -> Backend:
+def connect(patience_s: float = PATIENCE_S) -> Backend:
     """The first request starts the engine if none runs."""
-    return EngineClient(Home.find())
+    return EngineClient(Home.find(), patience_s=patience_s)
+
+
+def warn_if_stale(summary: Summary) -> bool:
+    """While the store can't be written, a job that has ended is still listed as running."""
+    if summary.store_trouble:
+        warn(f"jobs' states may be out of date: {alert}" for alert in summary.alerts[:1])
+    return summary.store_trouble
 
 
 def all_jobs(backend: Backend, listing: ListJobs) -> Iterator[JobRow]:

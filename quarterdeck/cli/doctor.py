@@ -15,6 +15,7 @@ from enum import StrEnum
 from quarterdeck.agents.messages import Inventory
 from quarterdeck.cli import exits
 from quarterdeck.cli.connection import all_nodes
+from quarterdeck.cli.idle_store import check_idle_store
 from quarterdeck.cli.output import print_json, say
 from quarterdeck.cli.parser import add_examples, add_json
 from quarterdeck.engine.api.client import EngineClient, EngineStoppedError
@@ -123,8 +124,9 @@ def _engine(home: Home) -> tuple[list[Finding], dict[str, NodeRow]]:
     except EngineStoppedError:
         if os.path.exists(home.owner_file):
             text = "it is not running here, and was not stopped: it died, or is on another host"
-            return [Finding("engine", Verdict.WARNING, text, "run `qdeck up`")], {}
-        return [Finding("engine", Verdict.OK, "not running; the next command starts it")], {}
+            return [Finding("engine", Verdict.WARNING, text, "run `qdeck up`"), *_store(home)], {}
+        stopped = Finding("engine", Verdict.OK, "not running; the next command starts it")
+        return [stopped, *_store(home)], {}
     except QuarterdeckError as error:
         return [_error("engine", error)], {}
     findings = [Finding("engine", Verdict.OK, f"running as pid {status.pid} on {status.host}")]
@@ -134,16 +136,25 @@ def _engine(home: Home) -> tuple[list[Finding], dict[str, NodeRow]]:
     return findings, rows
 
 
+def _store(home: Home) -> Iterator[Finding]:
+    try:
+        if check_idle_store(home):
+            yield Finding("store", Verdict.OK, f"{home.store_file} is whole")
+    except QuarterdeckError as error:
+        yield _error("store", error)
+
+
 def _host(node: NodeConfig, found: Inventory | DialError, row: NodeRow | None) -> Iterator[Finding]:
     """`row` is the view of the running engine, which may hold other keys than we do."""
     warnings = row.warnings if row else ()
     if isinstance(found, Inventory):
-        yield Finding(node.name, Verdict.OK, describe(found))
+        if row and row.state in _OUT_OF_REACH:
+            text = f"it answers here, but the engine has not got through ({row.reason})"
+            yield Finding(node.name, Verdict.ERROR, text, "have it try again with `qdeck up`")
+        else:
+            yield Finding(node.name, Verdict.OK, describe(found))
         yield from _shortfalls(node, found)
         warnings = found.warnings
-        if row and row.state in _OUT_OF_REACH:
-            text = f"the engine has not got through ({row.reason})"
-            yield Finding(node.name, Verdict.ERROR, text, "have it try again with `qdeck up`")
     elif found.locked_keys and row and row.state not in (*_OUT_OF_REACH, NodeState.CONNECTING):
         yield Finding(node.name, Verdict.OK, "the engine is logged in, with a key's passphrase")
     else:

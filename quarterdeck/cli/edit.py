@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import re
 
 from quarterdeck.cli import exits
 from quarterdeck.cli.connection import connect
 from quarterdeck.cli.output import print_outcome, warn
 from quarterdeck.cli.parser import job_ids
-from quarterdeck.cli.submit import current_folder
 from quarterdeck.engine.api.errors import InvalidError
 from quarterdeck.engine.slurm.editing import read_edit, split_edit
 from quarterdeck.engine.slurm.quoting import quoted
@@ -44,7 +44,7 @@ def edit(words: list[str]) -> int:
         raise InvalidError("no job is named", "write `qdeck edit ID OPTIONS`")
     for word in others:
         _check_is_id(word)
-    editing = read_edit(words, cwd=current_folder())
+    editing = read_edit(words, cwd=os.getcwd())
     warn(editing.warnings)
     request = editing.request.replace(ids=job_ids(editing.request.ids))
     return print_outcome(connect().ask(request), editing.json)

@@ -83,7 +83,9 @@ def run(args: argparse.Namespace) -> int:
     found: dict[NodeConfig, Inventory] = {}
     # Declared nodes are probed too: this is also how their new keys come to be trusted.
     for node, finding in interview.probe([node for node in nodes if node not in errors]).items():
-        if isinstance(finding, DialError):
+        if isinstance(finding, UnknownHostKeyError):  # Its own remedy is to run `qdeck init`.
+            errors[node] = f"{finding.cause}; if that key is right, run this again with --yes"
+        elif isinstance(finding, DialError):
             errors[node] = str(finding)
         else:
             found[node] = finding

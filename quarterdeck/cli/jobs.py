@@ -8,7 +8,7 @@ import time
 from argparse import ArgumentParser, Namespace
 
 from quarterdeck.cli import exits
-from quarterdeck.cli.connection import all_jobs, connect
+from quarterdeck.cli.connection import all_jobs, connect, warn_if_stale
 from quarterdeck.cli.output import (
     UNKNOWN,
     date,
@@ -19,7 +19,7 @@ from quarterdeck.cli.output import (
     say,
 )
 from quarterdeck.cli.parser import add_examples, add_json, count
-from quarterdeck.engine.api.requests import Describe, Explain, ListJobs
+from quarterdeck.engine.api.requests import Describe, Explain, ListJobs, Watch
 from quarterdeck.engine.api.text import duration, memory, moment, plural
 from quarterdeck.engine.api.views import ArrayProgress, JobDetail, JobRow, JobState, NodeShare
 from quarterdeck.engine.slurm.hostlist import compress
@@ -57,7 +57,9 @@ def run_jobs(args: Namespace) -> int:
         ended_within_s=None if args.all else 0,
         tasks_of=args.tasks,
     )
-    jobs = itertools.islice(all_jobs(connect(), listing), args.limit)
+    backend = connect()
+    warn_if_stale(backend.ask(Watch()))
+    jobs = itertools.islice(all_jobs(backend, listing), args.limit)
     if args.json:
         print_json_list(jobs)
     elif not print_table(_HEADER, map(_cells, jobs)):

@@ -11,11 +11,10 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from quarterdeck.cli.stopping import stop_engine
 from quarterdeck.engine.api.client import EngineClient
 from quarterdeck.engine.api.errors import UnavailableError
 from quarterdeck.engine.api.home import Home
-from quarterdeck.engine.api.requests import Login, Shutdown, Status
+from quarterdeck.engine.api.requests import Login, Reload, Status
 from quarterdeck.engine.api.text import visible
 from quarterdeck.engine.api.views import EngineStatus
 
@@ -32,16 +31,22 @@ def bring_up(
     still be connecting.
     """
     passphrases = dict(passphrases or {})
-    _stop_if_stale(home)
     with contextlib.closing(EngineClient(home)) as client:
+        if client.ask(Status()).cluster_file_changed:
+            client.ask(Reload())
         while True:
-            status = client.ask(Login({key: text for key, text in passphrases.items() if text}))
-            deadline = time.monotonic() + timeout_s
-            while status.connecting and time.monotonic() < deadline:
-                time.sleep(_POLL_S)
-                status = client.ask(Status())
+            client.ask(Login({key: text for key, text in passphrases.items() if text}))
+            status = wait_for_nodes(client, timeout_s)
             if not unlock_one(status.locked_keys, passphrases):
                 return status
+
+
+def wait_for_nodes(client: EngineClient, timeout_s: float = 60) -> EngineStatus:
+    """Until each has had an answer to its login, good or bad."""
+    deadline = time.monotonic() + timeout_s
+    while (status := client.ask(Status())).connecting and time.monotonic() < deadline:
+        time.sleep(_POLL_S)
+    return status
 
 
 def unlock_one(locked_keys: Iterable[str], passphrases: dict[str, str]) -> bool:
@@ -99,13 +104,3 @@ def _opens(key_file: str, passphrase: str) -> bool:
         return unlock(Path(key_file).read_bytes(), passphrase) is not None
     except (OSError, ValueError):
         return False
-
-
-def _stop_if_stale(home: Home) -> None:
-    with contextlib.closing(EngineClient(home)) as client:
-        stale = client.ask(Status()).cluster_file_changed
-    if stale:
-        from quarterdeck.engine.config.reader import read_cluster  # msgspec is slow to import
-
-        read_cluster(home.cluster_file)  # A slip in the file must not cost a working engine.
-        stop_engine(home, Shutdown())

@@ -49,13 +49,14 @@ def run(args: Namespace) -> int:
         request = Tail(args.id, offset, limit, args.stderr)
         return ask_patiently(backend, request) if args.follow else backend.ask(request)
 
-    if args.follow:  # Patience is for an engine that was there.
-        backend.ask(Describe(args.id))
+    job = backend.ask(Describe(args.id)).row  # Patience is for an engine that was there.
     first = read(0, 1)
     if first.path is None and not args.follow:
         if first.ended:
             raise NotFoundError(f"job {args.id} left no output", f"see `qdeck why {args.id}`")
         raise NotFoundError(f"job {args.id} has not begun", "add -f to wait for its output")
+    if job.array and job.array.tasks > 1 and "_" not in args.id:
+        complain(f"this is the first task's log; `qdeck logs {job.id}_INDEX` prints another's")
     offset = 0 if args.tail is None else _start_of_last_lines(read, first.size, args.tail)
     sink = _choose_sink(args)
     try:

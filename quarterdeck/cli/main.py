@@ -110,6 +110,9 @@ def main() -> int:
         return exits.PIPE_CLOSED
     except OSError as error:
         _discard_output()
+        if isinstance(error, FileNotFoundError) and _folder_is_gone():
+            complain("the current folder is gone; change to one that exists")
+            return exits.INVALID
         complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         return exits.FAILED
 
@@ -167,6 +170,14 @@ def _prepare_streams() -> None:
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
         getattr(sys, name).reconfigure(errors="replace")
+
+
+def _folder_is_gone() -> bool:
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        return True
+    return False
 
 
 def _discard_output() -> None:

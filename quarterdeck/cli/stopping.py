@@ -17,18 +17,21 @@ from quarterdeck.engine.api.requests import Shutdown, Status
 from quarterdeck.engine.api.views import Outcome
 
 _STOP_S = 60
+_ANSWER_S = 10
+"""An engine that takes longer to answer, or to heed SIGTERM, is taken to be stuck."""
 _POLL_S = 0.02
+_GONE = (ProcessLookupError, FileNotFoundError, ConnectionError)
 _MACOS_PEER_PID = (0, 2)
 """SOL_LOCAL and LOCAL_PEERPID, which Python has no names for."""
 
 
 def stop_engine(home: Home, request: Shutdown) -> Outcome | None:
-    """None if no engine was running. One that can't be spoken to gets SIGTERM instead."""
+    """None if no engine was running. One that can't be spoken to is signalled instead."""
     if (pid := listening_pid(home)) is None:
         return None
     with contextlib.closing(EngineClient(home, start=False)) as client:
         try:
-            outcome = client.ask(request) if can_speak(home) else _terminate(pid)
+            outcome = client.ask(request) if can_speak(home) else _terminate(home, pid)
         except EngineStoppedError:  # Somebody else stopped it meanwhile.
             return None
     deadline = time.monotonic() + _STOP_S
@@ -45,7 +48,7 @@ def stop_engine(home: Home, request: Shutdown) -> Outcome | None:
 
 def can_speak(home: Home) -> bool:
     """False if there is no engine, or it is stuck, or of another release."""
-    with contextlib.closing(EngineClient(home, start=False)) as client:
+    with contextlib.closing(EngineClient(home, start=False, patience_s=_ANSWER_S)) as client:
         try:
             client.ask(Status())
         except QuarterdeckError:
@@ -71,11 +74,22 @@ def listening_pid(home: Home) -> int | None:
     return int(struct.unpack_from("i", peer)[0])
 
 
-def _terminate(pid: int) -> Outcome:
+def _terminate(home: Home, pid: int) -> Outcome:
     if pid <= 0:
         raise UnavailableError(
             "the engine can't be spoken to, and runs in another container", "send it SIGTERM there"
         )
-    with contextlib.suppress(ProcessLookupError):
-        os.kill(pid, signal.SIGTERM)
-    return Outcome((f"stopped the engine (pid {pid}) with SIGTERM, as it could not be spoken to",))
+    sent = signal.SIGTERM
+    # One connection, which ends with the process: polling would fill a frozen engine's backlog.
+    with socket.socket(socket.AF_UNIX) as connection, contextlib.suppress(*_GONE):
+        connection.connect(home.socket_file)
+        connection.settimeout(_ANSWER_S)
+        os.kill(pid, sent)
+        os.kill(pid, signal.SIGCONT)
+        try:
+            connection.recv(1)
+        except TimeoutError:
+            sent = signal.SIGKILL  # All that it acknowledged is in the store.
+            os.kill(pid, sent)
+    how = f"with {sent.name}, as it could not be spoken to"
+    return Outcome((f"stopped the engine (pid {pid}) {how}",))

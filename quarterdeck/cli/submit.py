@@ -13,7 +13,6 @@ from quarterdeck.cli.output import complain, print_json, say, warn
 from quarterdeck.cli.waiting import exit_code, how_it_ended, wait_for_job
 from quarterdeck.engine.api import limits
 from quarterdeck.engine.api.backend import Backend
-from quarterdeck.engine.api.errors import InvalidError
 from quarterdeck.engine.api.requests import Preview, Submit
 from quarterdeck.engine.slurm.arguments import split_options
 from quarterdeck.engine.slurm.submission import Submission, read_submission
@@ -100,14 +99,7 @@ def submit(words: list[str]) -> int:
 
 def read_here(words: list[str]) -> Submission:
     """With this process's folder, variables and standard input."""
-    return read_submission(words, cwd=current_folder(), environ=os.environ, stdin=_piped_input())
-
-
-def current_folder() -> str:
-    try:
-        return os.getcwd()
-    except FileNotFoundError:
-        raise InvalidError("the current folder is gone", "change to one that exists") from None
+    return read_submission(words, cwd=os.getcwd(), environ=os.environ, stdin=_piped_input())
 
 
 def _piped_input() -> Callable[[], bytes] | None:

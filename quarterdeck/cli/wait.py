@@ -7,7 +7,7 @@ import time
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from quarterdeck.cli import exits
-from quarterdeck.cli.connection import connect
+from quarterdeck.cli.connection import PATIENCE_S, connect
 from quarterdeck.cli.output import complain, print_json_list, say
 from quarterdeck.cli.parser import add_examples, add_job_ids, add_json, job_ids
 from quarterdeck.cli.waiting import exit_code, how_it_ended, wait_for_job
@@ -16,6 +16,9 @@ from quarterdeck.engine.api.errors import InvalidError
 from quarterdeck.engine.api.requests import Describe
 from quarterdeck.engine.slurm.arrays import parse_array
 from quarterdeck.engine.slurm.units import parse_time
+
+_LEAST_PATIENCE_S = 5
+"""With a short timeout, a busy engine still has this long for each answer."""
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -40,7 +43,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     deadline = time.monotonic() + args.timeout
-    backend = connect()
+    backend = connect(min(max(args.timeout, _LEAST_PATIENCE_S), PATIENCE_S))
     # A mistyped id is reported now, not after the jobs before it have ended.
     jobs = [backend.ask(Describe(one)).row for given in job_ids(args.ids) for one in _singly(given)]
     timed_out = False

@@ -5,7 +5,8 @@ from __future__ import annotations
 import time
 
 from quarterdeck.cli import exits
-from quarterdeck.cli.connection import ask_patiently
+from quarterdeck.cli.connection import ask_patiently, warn_if_stale
+from quarterdeck.cli.output import warn
 from quarterdeck.engine.api.backend import Backend
 from quarterdeck.engine.api.requests import Describe, Watch
 from quarterdeck.engine.api.views import JobRow, JobState
@@ -17,17 +18,21 @@ _LEAST_PAUSE_S = 0.05
 
 def wait_for_job(backend: Backend, job_id: str, deadline: float = float("inf")) -> JobRow:
     """The job once it has ended, or TimeoutError after the monotonic deadline."""
-    watch = Watch()
+    watch, warned = Watch(), False
     while True:
         # The version is read first, so that no change can fall between the two requests.
-        version = ask_patiently(backend, watch, deadline).version
-        job = ask_patiently(backend, Describe(job_id), deadline).row
-        if job.state.ended:
-            return job
+        summary = ask_patiently(backend, watch, deadline)
+        detail = ask_patiently(backend, Describe(job_id), deadline)
+        if detail.row.state.ended:
+            # Such as a fetch that failed. In any other state, the message only repeats the cause.
+            if detail.message and detail.row.state in (JobState.COMPLETED, JobState.FAILED):
+                warn([f"job {job_id}: {detail.message}"])
+            return detail.row
+        warned = warned or warn_if_stale(summary)
         if (left_s := deadline - time.monotonic()) <= 0:
             raise TimeoutError
         time.sleep(_LEAST_PAUSE_S)
-        watch = Watch(version, min(left_s, _WATCH_S))
+        watch = Watch(summary.version, min(left_s, _WATCH_S))
 
 
 def exit_code(job: JobRow) -> int:

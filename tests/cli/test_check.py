@@ -3,7 +3,7 @@ import os
 
 
 def test_reports_each_script_as_typed_with_no_cluster(deck):
-    (deck.work / "good.sh").write_bytes(b"#!/bin/sh\r\n#SBATCH -J 'a|b' -t 1:30 --qos=x\r\n")
+    (deck.work / "good.sh").write_bytes(b"#!/bin/sh\r\n#SBATCH -J 'a|b' -t 1:30 --reboot\r\n")
     (deck.work / "bad.sh").write_text("#!/bin/sh\n\n#SBATCH --tmie=5\n")
     (deck.work / "-free.sh").write_text("#!/bin/sh\n#SBATCH -t UNLIMITED\n")
     done = deck.run("check", "--json", "--", "./good.sh", "bad.sh", "-free.sh", "gone", check=False)

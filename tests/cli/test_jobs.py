@@ -44,7 +44,7 @@ def test_show_why_and_events_tell_of_an_ended_job(deck):
     shown = deck.wait_for_state(job, "FAILED")
     assert set(shown) >= FIXED_FIELDS
     assert (shown["id"], shown["exit_code"], shown["nodes"]) == (job, 3, ["n1"])
-    assert "Exit code   3\n" in deck.run("show", job).stdout
+    assert "Exit code    3\n" in deck.run("show", job).stdout
     assert deck.run("why", job).stdout == deck.json("why", job)["text"] + "\n"
     events = deck.json("events", job)
     assert {event["job"] for event in events} == {job}

@@ -1,9 +1,13 @@
+import contextlib
 import json
 import os
 import pty
 import signal
 import subprocess
 import sys
+
+from support.deck import Deck
+from support.waiting import wait_for
 
 # An engine of another release, which answers every request with what we can't read.
 STRANGER = """
@@ -38,6 +42,7 @@ def test_up_waits_for_nodes_and_applies_a_changed_cluster_file(deck):
     deck.local_nodes("n[1-2]")
     assert "has changed" in deck.run("status").stderr
     assert "2 of 2 up" in deck.run("up").stdout
+    assert engine_pid(deck) == first["pid"]
     deck.run("down")
     assert engine_pid(deck) is None
 
@@ -52,6 +57,38 @@ def test_down_leaves_jobs_running_and_needs_force_to_stop_their_agents(deck, gat
     deck.run("down", "--agents", "--force")
     assert engine_pid(deck) is None
     assert deck.json("show", job)["state"] == "CANCELLED"
+
+
+def test_stopping_the_agents_of_a_stopped_cluster_starts_no_job(deck, gate):
+    first = deck.submit("-c2", "--wrap", f"{gate.wait}; touch ended")
+    deck.wait_for_state(first, "RUNNING")
+    second = deck.submit("-c2", "--", "touch", "ran")
+    deck.run("down")
+    gate.open()
+    wait_for((deck.work / "ended").exists)
+    deck.run("down", "--agents", "--force")
+    assert (engine_pid(deck), (deck.work / "ran").exists()) == (None, False)
+    deck.run("wait", second, "--timeout=60")
+
+
+def test_wait_and_down_give_up_on_a_frozen_engine(deck):
+    job, pid = deck.submit("--hold", "--", "true"), engine_pid(deck)
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        assert "no answer in 5 s" in deck.run("wait", job, "--timeout=1", check=False).stderr
+    finally:
+        assert "could not be spoken to" in deck.run("down").stdout
+    assert engine_pid(deck) is None
+
+
+def test_a_backup_of_another_cluster_does_not_stop_the_engine(deck, tmp_path):
+    other = Deck(tmp_path / "other")
+    other.local_nodes()
+    with contextlib.closing(other):
+        other.run("backup", str(deck.work / "theirs.sqlite"))
+    pid = deck.json("up")["pid"]
+    assert "another cluster" in deck.run("restore", "theirs.sqlite", "-y", check=False).stderr
+    assert engine_pid(deck) == pid
 
 
 def test_down_stops_an_engine_that_cannot_be_spoken_to(deck):

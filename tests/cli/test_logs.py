@@ -64,3 +64,10 @@ def test_following_goes_on_with_the_next_attempt(deck, start, gate):
     assert "attempt 1\n" in following.stdout
     gate.open()
     assert following.wait(60) == 0
+
+
+def test_the_log_of_a_whole_array_says_that_it_is_one_tasks(deck):
+    array = deck.submit("--wait", "--array=1-2", "--wrap", "echo $SLURM_ARRAY_TASK_ID")
+    whole, one = deck.run("logs", array), deck.run("logs", f"{array}_1")
+    assert (whole.stdout, one.stdout, one.stderr) == ("1\n", "1\n", "")
+    assert f"qdeck logs {array}_INDEX" in whole.stderr

@@ -63,6 +63,13 @@ def test_a_mistake_gets_one_line_and_starts_nothing(deck, words, message):
     assert not os.path.exists(deck.home.state_dir)
 
 
+@pytest.mark.parametrize("words", ["backup x", "restore x", "submit -- true", "edit 1 -t5"])
+def test_a_folder_that_was_deleted_is_named_as_the_cause(deck, words):
+    done = deck.run(*words.split(), check=False, preexec_fn=deck.work.rmdir)
+    deck.work.mkdir()
+    assert (done.returncode, "current folder is gone" in done.stderr) == (2, True)
+
+
 def test_a_closed_pipe_ends_it_quietly():
     reader, writer = os.pipe()
     os.close(reader)

@@ -39,6 +39,13 @@ def test_files_go_out_and_come_back(deck):
     assert (deck.work / "out.txt").read_text() == "hello"
 
 
+def test_waiting_warns_of_a_fetch_that_brought_nothing(deck):
+    done = deck.run("submit", "--wait", "--parsable", "--fetch", "typo.csv", "--", "true")
+    for complaints in (done.stderr, deck.run("wait", done.stdout.strip()).stderr):
+        assert "warning: job" in complaints
+        assert "typo.csv" in complaints
+
+
 def test_neither_a_test_nor_a_refused_job_is_submitted(deck):
     deck.run("up")
     assert json.loads(deck.run("submit", "--test-only", "--json", "--", "true").stdout)["asks"]

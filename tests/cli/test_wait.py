@@ -1,6 +1,9 @@
 import json
 import os
+import resource
 import signal
+
+from support.waiting import wait_for
 
 
 def test_exits_with_the_highest_code(deck):
@@ -45,3 +48,18 @@ def test_outlasts_an_engine_that_is_killed_and_one_that_is_stopped(deck, start, 
     gate.open()
     deck.run("up")
     assert waiting.wait(60) == 5
+
+
+def test_wait_and_jobs_say_that_states_are_stale_while_the_store_is_unwritable(deck, gate):
+    job = deck.submit("--wrap", gate.wait)
+    deck.wait_for_state(job, "RUNNING")
+    pid = deck.json("status")["pid"]
+    before = resource.prlimit(pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, (0, before[1]))
+    try:
+        gate.open()
+        wait_for(lambda: "may be out of date" in deck.run("jobs").stderr)
+        assert "can't be written" in deck.run("wait", job, "--timeout=0", check=False).stderr
+    finally:
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, before)
+    deck.run("wait", job, "--timeout=60")

@@ -1,6 +1,9 @@
 import json
 import os
+import signal
 from pathlib import Path
+
+from support.waiting import wait_for
 
 
 def findings(deck, *hosts):
@@ -53,4 +56,21 @@ def test_an_engine_with_an_older_cluster_file_is_noted(deck):
     deck.local_nodes()
     deck.run("up")
     deck.local_nodes(cpus=1)
-    assert ("engine", "warning", "the cluster file has changed since it started") in findings(deck)
+    assert ("engine", "warning", "the cluster file has changed since it was applied") in findings(
+        deck
+    )
+
+
+def test_the_store_of_an_engine_that_is_down_is_checked_and_left_alone(deck):
+    deck.submit("--hold", "--", "true")
+    store = Path(deck.home.store_file)
+    os.kill(deck.json("status")["pid"], signal.SIGKILL)  # Its commits are still in the log.
+    wait_for(lambda: ("store", "ok", f"{store} is whole") in findings(deck))
+    assert len(deck.json("jobs")) == 1
+    deck.run("down", "--agents")
+    damaged = store.read_bytes()[:4096] + b"?" * 8192
+    store.write_bytes(damaged)
+    ((subject, _, text),) = troubles(deck)
+    assert (subject, "is damaged" in text, store.read_bytes()) == ("store", True, damaged)
+    store.unlink()
+    assert "is missing" in troubles(deck)[0][2]

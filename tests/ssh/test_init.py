@@ -49,6 +49,7 @@ def test_with_no_terminal_nothing_is_trusted_written_or_started(site, deck, init
     assert done.returncode == 1
     (complaint,) = done.stderr.splitlines()
     assert "is not known" in complaint
+    assert "again with --yes" in complaint
     assert site.known_hosts.read_text() == ""
     assert os.listdir(deck.home.config_dir) == []
 

@@ -130,6 +130,8 @@ def test_an_option_that_we_do_not_act_on_gives_one_warning(option):
     [
         ("--tres-per-task=gres/scratch=10G", 'may lack "scratch"'),
         ("--exclusive=user", "may share its nodes"),
+        ("-o ~/x", '"~" is not expanded'),
+        ("-D /scratch/${USER}/run", '"${USER}" is not expanded'),
         ("--wrap=true", "ignored inside a script"),
         ("\n#PBS -l nodes=2", "#PBS"),
     ],
