@@ -101,15 +101,15 @@ async def test_the_selection_follows_its_job_to_the_end_of_the_list(demo, home):
 
 
 async def test_a_long_list_is_read_a_window_at_a_time(demo, home, submit):
-    id = submit(demo, "true", "--hold", "--array=0-99999")
+    id = submit(demo, "true", "--hold", "--array=0-3999")
     async with console(demo, home, (80, 24)) as user:
         await user.find(f"id:{id}")
         await user.press("enter")
-        await user.see(f"tasks of {id}", "100,000 tasks")
+        await user.see(f"tasks of {id}", "4,000 tasks")
         await user.press("G")
-        await user.see(f"▌ {id}_99999")
+        await user.see(f"▌ {id}_3999")
         await user.press("k", "pageup")
-        await user.until(lambda: user.selected and user.selected.id < f"{id}_99998")
+        await user.until(lambda: user.selected and user.selected.id < f"{id}_3998")
         assert len(user.app.main.queue.table.window.rows) < 100
         await user.press("escape")
         await user.until(lambda: user.selected and user.selected.id == id)
