@@ -13,7 +13,7 @@ from quarterdeck.engine.policy.forecast import Forecast
 from quarterdeck.engine.policy.planner import Planner
 from quarterdeck.engine.policy.survey import Survey
 
-_STALE_AFTER_S = 10
+_PASS_EVERY_S, _FORECAST_EVERY_S = 120, 10
 """Time alone changes the plan, as jobs age and outlive their limits or estimates."""
 _SLICES_AT_ONCE = 2
 """Of a forecast, while a client waits for it. The rest is made between requests."""
@@ -62,7 +62,7 @@ class Scheduler:
             return
         recorder = self._recorder
         if self._deciding is None:
-            self._deciding, self._decided = self.planner.decide(self._clock.now()), self._moment()
+            self._deciding, self._decided = self.planner.decide(self._clock.now()), self._moment(_PASS_EVERY_S)
         for fact in self._deciding:
             if fact is None:
                 self._advance_forecast(1)  # Or a busy queue would leave it no turn.
@@ -74,7 +74,7 @@ class Scheduler:
 
     def forecast(self, *, fresh: bool = False) -> Forecast:
         """On a busy cluster it may be a moment old, and name tasks that have moved on."""
-        planner, moment = self.planner, self._moment()
+        planner, moment = self.planner, self._moment(_FORECAST_EVERY_S)
         if self._forecast and not self._forecast[0].survey.current:
             self._forecast = None
         if self._forecast:
@@ -103,7 +103,7 @@ class Scheduler:
         ):
             return False
         woken = planner.wake_at is not None and planner.wake_at <= self._clock.now()
-        return woken or self._decided != self._moment()
+        return woken or self._decided != self._moment(_PASS_EVERY_S)
 
     def _advance_forecast(self, slices: int | None) -> None:
         if self._forecasting is None:
@@ -117,5 +117,5 @@ class Scheduler:
     def _in_reach(self, node: str) -> bool:
         return self._links.contacts[node].ready
 
-    def _moment(self) -> _Moment:
-        return self._recorder.version, self._clock.now() // _STALE_AFTER_S
+    def _moment(self, period_s: int) -> _Moment:
+        return self._recorder.version, self._clock.now() // period_s

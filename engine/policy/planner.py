@@ -48,17 +48,16 @@ class Planner:
             if not self._worth_a_pass(survey):
                 return
             this = Pass(survey, self.usable(), now, dry=False)
+            again = True
             for step in this.steps():
-                if not isinstance(step, Slot):
-                    yield step
-                elif self._still_stands(step):
-                    yield self._start(survey, step)
+                if isinstance(step, Slot) and not self._still_stands(step):
+                    break
+                yield self._start(survey, step) if isinstance(step, Slot) else step
                 if not survey.current:
                     break
             else:
-                survey.promised = this.bookings.promises()
+                survey.promised, again = this.bookings.promises(), this.again
             self._wake(this.wake_at)
-            again = this.again or not survey.current
 
     def rehearse(self, now: int) -> Bookings:
         """What a whole pass would start and reserve. Nothing changes."""

@@ -45,7 +45,7 @@ class SimulatedNode:
         self, name: str, inventory: Inventory, behaviour: Behaviour, clock: VirtualClock
     ) -> None:
         self.name = name
-        self._inventory, self._behaviour, self._clock = inventory, behaviour, clock
+        self.found, self._behaviour, self._clock = inventory, behaviour, clock
         self.boot_id, self.ledger_id = "boot", "ledger"
         self.processes: dict[int, Process] = {}
         """What is really running, by attempt."""
@@ -98,7 +98,7 @@ class SimulatedNode:
     # The ledger's `Machine`.
 
     def inventory(self) -> Inventory:
-        return self._inventory
+        return self.found
 
     def epoch(self) -> int:
         return self._epoch

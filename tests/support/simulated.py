@@ -14,14 +14,18 @@ from quarterdeck.engine.slurm.submission import read_submission
 START = 1_800_000_000
 
 
+def cluster_from(text):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "cluster.toml")
+        path.write_text(text)
+        return read_cluster(str(path))
+
+
 class Simulated:
     """Nodes have 4 CPUs and 16 GiB, and the GPUs that the file declares."""
 
     def __init__(self, cluster_file='[[nodes]]\nnames = "n[1-2]"'):
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "cluster.toml")
-            path.write_text(cluster_file)
-            cluster = read_cluster(str(path))
+        cluster = cluster_from(cluster_file)
         inventories = {
             node.name: Inventory(
                 node.name, 4, 16384, tuple(GpuInfo(n, m, m) for n, m in enumerate(node.gpus or ()))
@@ -39,13 +43,13 @@ class Simulated:
     def ask(self, request, user="u01"):
         return self.world.ask(request, user)
 
-    def spec(self, options="", run_s=10**9, exit_code=0):
-        environ = {"RUN_S": str(run_s), "EXIT_CODE": str(exit_code)}
+    def spec(self, options="", run_s=10**9, exit_code=0, stop_s=0):
+        environ = {"FATE": f"{run_s} {exit_code} {stop_s}"}
         arguments = [*shlex.split(options), "--wrap=true"]
         return read_submission(arguments, cwd="/work", environ=environ).spec
 
-    def submit(self, options="", run_s=10**9, exit_code=0, user="u01"):
-        return self.ask(requests.Submit(self.spec(options, run_s, exit_code)), user).id
+    def submit(self, options="", user="u01", **fate):
+        return self.ask(requests.Submit(self.spec(options, **fate)), user).id
 
     def do(self, kind, *names, **more):
         outcome = self.ask(kind(names, **more))
@@ -72,4 +76,4 @@ class Simulated:
 
     def _fate(self, launch):
         self.launches.append(launch)
-        return Fate(int(launch.environment["RUN_S"]), int(launch.environment["EXIT_CODE"]))
+        return Fate(*map(int, launch.environment["FATE"].split()))

@@ -1,7 +1,7 @@
 import pytest
 
 from quarterdeck.engine.api import limits
-from quarterdeck.engine.api.requests import Cancel, DeclareLost, ListNodes
+from quarterdeck.engine.api.requests import Cancel, DeclareLost, ListJobs, ListNodes, Release
 from quarterdeck.engine.control.overdue import PATIENCE_S
 from support.simulated import Simulated
 
@@ -103,3 +103,45 @@ def test_a_cancel_waits_for_a_node_that_is_out_of_reach(sim):
     sim.nodes["n1"].mend()
     sim.run(60)
     assert (sim.row(job).state, sim.nodes["n1"].processes) == ("CANCELLED", {})
+
+
+def test_this_machine_is_no_witness_that_the_network_works():
+    sim = Simulated('[[nodes]]\nnames = "n1,localhost"')
+    job = sim.submit("-w n1 -t 10", run_s=60)
+    sim.nodes["n1"].cut()
+    sim.run(DAY)
+    sim.nodes["n1"].mend()
+    sim.run(60)
+    assert (sim.row(job).state, len(sim.launches)) == ("COMPLETED", 1)
+
+
+def test_another_machine_under_a_nodes_name_is_no_proof_of_a_reboot(sim):
+    job = sim.submit("-w n1")
+    node = sim.nodes["n1"]
+    node.kill_agent()
+    node.boot_id, node.found = "other", node.found.replace(hostname="login2")
+    sim.run(60)
+    assert (sim.row(job).state, len(sim.launches)) == ("RUNNING", 1)
+    assert "qdeck lost n1" in sim.ask(ListNodes()).rows[0].reason
+
+
+def test_a_node_whose_gpus_are_renumbered_under_a_job_is_drained():
+    sim = Simulated('[[nodes]]\nnames = "n1"\ngpus = "t4:3"')
+    sim.submit("--gpus=1")
+    node = sim.nodes["n1"]
+    node.kill_agent()
+    node.found = node.found.replace(gpus=node.found.gpus[1:])
+    sim.run(60)
+    assert sim.ask(ListNodes()).rows[0].state == "draining"
+
+
+def test_a_launch_that_cannot_be_sent_fails_only_its_job(sim):
+    bystander, job = sim.submit(), sim.submit("--hold -J poison")
+    store = sim.world.engine.store
+    store.database.write("DELETE FROM blobs WHERE digest = ?", sim.world.engine.state.jobs[2].spec)
+    sim.do(Release, job)
+    assert [row.state for row in sim.ask(ListJobs(ended_within_s=None)).rows] == [
+        "RUNNING",
+        "FAILED",
+    ]
+    assert (sim.row(bystander).reason, len(sim.launches)) == (None, 1)

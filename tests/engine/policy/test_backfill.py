@@ -1,7 +1,9 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from quarterdeck.engine.api.requests import Preview, Timeline
+from quarterdeck.engine.api.requests import Cancel, Drain, Preview, Timeline
+from quarterdeck.engine.policy import backfill
 from quarterdeck.engine.policy.plan import MAX_EDGES
 from support.simulated import START, Simulated
 
@@ -75,17 +77,88 @@ jobs = st.tuples(
 )
 
 
-@settings(max_examples=60)
+@pytest.mark.parametrize("policy", ["fcfs", "easy", "conservative"])
+@settings(max_examples=40)
 @given(st.lists(jobs, min_size=5, max_size=25))
-def test_no_job_starts_later_than_its_reservation(arrivals):
-    sim = Simulated('[[nodes]]\nnames = "n[1-2]"\ngpus = "t4:2"\n[[nodes]]\nnames = "n3"')
+def test_no_job_starts_later_than_its_reservation(policy, arrivals):
+    sim = Simulated(
+        f'[scheduling]\nbackfill = "{policy}"\n'
+        '[[nodes]]\nnames = "n[1-2]"\ngpus = "t4:2"\n[[nodes]]\nnames = "n3"'
+    )
     promised, submitted = {}, []
     for gap_s, options, limit_s, used in arrivals:
         sim.run(gap_s)
         submitted.append(sim.submit(f"{options} -t {limit_s}s", run_s=int(limit_s * used)))
-        for row in map(sim.row, submitted):
-            if row.plan_is_firm:
-                promised.setdefault(row.id, row.planned_start)
+        waiting = [row for row in map(sim.row, submitted) if row.state == "PENDING"]
+        firm = [row for row in waiting if row.plan_is_firm]
+        assert firm == (waiting if policy == "conservative" else waiting[:1])
+        for row in firm:
+            assert row.planned_start <= promised.get(row.id, row.planned_start)
+            promised[row.id] = row.planned_start
     sim.run(3000)
     assert set(sim.states(*submitted)) == {"COMPLETED"}
     assert all(sim.row(job).start_time <= start for job, start in promised.items())
+
+
+def pool(policy, more=""):
+    return Simulated(f'[scheduling]\nbackfill = "{policy}"\n{more}\n[[nodes]]\nnames = "n1"')
+
+
+@pytest.mark.parametrize(
+    ("policy", "starts"),
+    [
+        ("fcfs", [100, 200, 300, 300]),
+        ("easy", [100, 300, 0, 200]),
+        ("conservative", [100, 200, 300, 0]),
+    ],
+)
+def test_the_policies_differ_in_whom_a_newcomer_may_delay(policy, starts):
+    sim = pool(policy)
+    sim.submit("-c 3 -t 100s", run_s=100)
+    sizes = [(3, 100), (4, 100), (1, 300), (1, 50)]
+    waiting = [sim.submit(f"-c {cpus} -t {run_s}s", run_s=run_s) for cpus, run_s in sizes]
+    sim.run(1000)
+    assert [sim.started_at(job) for job in waiting] == starts
+
+
+def taught(more=""):
+    """u02's jobs ask for an hour and run for a minute. A wide job waits for the next 20 minutes."""
+    sim = pool("predictive", more)
+    for _ in range(4):
+        sim.submit("-t 60", run_s=60, user="u02")
+    sim.run(60)
+    sim.submit("-c 2 -t 20", run_s=1200)
+    return sim, sim.submit("-c 4 -t 1 --nice=-20000", run_s=60)
+
+
+def test_predictive_backfills_on_what_it_has_learnt_and_kills_nothing_early():
+    sim, wide = taught()
+    stranger, known = sim.submit("-t 60", user="u03"), sim.submit("-t 60", run_s=3000, user="u02")
+    assert sim.states(stranger, known) == ["PENDING", "RUNNING"]
+    assert not sim.row(wide).plan_is_firm
+    sim.run(3000)
+    assert (sim.row(known).state, sim.row(known).elapsed_s) == ("COMPLETED", 3000)
+
+
+def test_no_prediction_may_delay_an_overdue_job():
+    sim, wide = taught('overdue = "100s"')
+    sim.run(101)
+    assert sim.states(sim.submit("-t 60", run_s=3000, user="u02")) == ["PENDING"]
+    assert sim.row(wide).plan_is_firm
+    sim.run(1200)
+    assert sim.started_at(wide) == 60 + 1200
+
+
+def test_a_long_pass_pauses_and_skips_what_changed_meanwhile(monkeypatch):
+    monkeypatch.setattr(backfill, "SLICE_US", 1)
+    sim = Simulated()
+    engine = sim.world.engine
+    engine.scheduler.paused = True
+    cancelled, *others = (sim.submit("-c 2") for _ in range(5))
+    engine.scheduler.paused = False
+    engine.flush()
+    assert engine.busy
+    assert not engine.state.attempts
+    sim.do(Drain, "n1")
+    sim.do(Cancel, cancelled)
+    assert [sim.row(job).nodes for job in others] == [("n2",), ("n2",), (), ()]

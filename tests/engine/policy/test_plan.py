@@ -1,0 +1,172 @@
+"""The plan against a search that tries every second and every way of spreading a job."""
+
+from itertools import product
+from unittest import mock
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from quarterdeck.engine.api.errors import InvalidError
+from quarterdeck.engine.api.spec import JobSpec, Resources
+from quarterdeck.engine.core import facts, starts
+from quarterdeck.engine.core.admission import admit
+from quarterdeck.engine.core.apply import apply
+from quarterdeck.engine.core.cluster import Cluster, NodeConfig, Partition, Reservation
+from quarterdeck.engine.core.nodes import Hardware
+from quarterdeck.engine.core.state import State
+from quarterdeck.engine.policy import plan as plan_module
+from quarterdeck.engine.policy.bookings import Bookings
+from quarterdeck.engine.policy.planner import Planner
+
+NOW, HORIZON = 1000, 200
+hardware = st.builds(
+    Hardware,
+    st.integers(2, 4),
+    st.sampled_from([4, 8]),
+    st.sampled_from([(), ("a",), ("a", "a", "b")]),
+)
+resources = st.builds(
+    Resources,
+    nodes=st.sampled_from([None, None, 1, 2]),
+    tasks=st.sampled_from([None, 2, 3, 5]),
+    cpus_per_task=st.sampled_from([None, None, 2]),
+    memory_mib=st.sampled_from([None, None, 3]),
+    gpus_per_node=st.sampled_from([None, None, 1, 2]),
+    gpu_model=st.sampled_from([None, "a"]),
+    exclusive=st.sampled_from([False] * 4 + [True]),
+    licenses=st.sampled_from([None, None, {"lic": 1}]),
+    node_list=st.sampled_from([()] * 4 + [("n0",)]),
+)
+jobs = st.lists(st.tuples(resources, st.integers(1, 12)), min_size=3, max_size=12)
+windows = st.none() | st.tuples(st.integers(1, 20), st.integers(1, 8))
+
+
+def cluster_of(nodes, window):
+    names = tuple(f"n{number}" for number in range(len(nodes)))
+    reservations = (Reservation("r", names[-1:], NOW + window[0], window[1]),) if window else ()
+    cluster = Cluster(
+        "test",
+        tuple(map(NodeConfig, names)),
+        (Partition("p", names),),
+        licenses=(("lic", 2),),
+        reservations=reservations,
+    )
+    state = State()
+    apply(state, facts.Configured(NOW, cluster))
+    for name, found in zip(names, nodes, strict=True):
+        apply(state, facts.NodeFound(NOW, name, found, "boot", "ledger"))
+    return state
+
+
+class BruteForce:
+    def __init__(self, layout, window):
+        self.layout = layout
+        self.free = [[vector[:] for vector in layout.vectors] for _ in range(HORIZON)]
+        self.licenses = [2] * HORIZON
+        self.closed = range(window[0], sum(window)) if window else ()
+
+    def take(self, slot):
+        for second in range(slot.start - NOW, slot.end - NOW):
+            self.licenses[second] -= len(slot.job.shape.licenses)
+            assert self.licenses[second] >= 0
+            for row, vector in zip(slot.placement.rows, slot.placement.vectors, strict=True):
+                free = self.free[second][row]
+                free[:] = [have - held for have, held in zip(free, vector, strict=True)]
+                assert min(free) >= 0
+                assert not (second in self.closed and row == len(self.layout.names) - 1)
+
+    def earliest(self, shape, limit_s):
+        return next(
+            (
+                NOW + at
+                for at in range(HORIZON - limit_s)
+                if self.fits(shape, range(at, at + limit_s))
+            ),
+            None,
+        )
+
+    def fits(self, shape, seconds):
+        if min(self.licenses[second] for second in seconds) < len(shape.licenses):
+            return False
+        rows = range(len(self.layout.names))
+        ways = [
+            [n for n in range(shape.units + 1) if not n or self.holds(shape, n, row, seconds)]
+            for row in rows
+        ]
+        return any(
+            sum(units) == shape.units
+            and shape.min_nodes <= sum(map(bool, units)) <= shape.max_nodes
+            and (units[0] or not shape.named)
+            for units in product(*ways)
+        )
+
+    def holds(self, shape, units, row, seconds):
+        if row == len(self.layout.names) - 1 and any(second in self.closed for second in seconds):
+            return False
+        free = [
+            min(column)
+            for column in zip(*(self.free[second][row] for second in seconds), strict=True)
+        ]
+        wanted = shape.on_node(units)
+        gpus = sum(
+            n
+            for n, model in zip(free[2:], self.layout.models, strict=True)
+            if shape.gpu_model in (None, model)
+        )
+        return (
+            wanted.cpus <= free[0]
+            and wanted.memory_mib <= free[1]
+            and wanted.gpus <= gpus
+            and (not shape.exclusive or free == self.layout.vectors[row])
+        )
+
+
+def compare(nodes, asked, window, *, reservations):
+    """Start what fits now, then reserve for the rest in turn, up to so many."""
+    state = cluster_of(nodes, window)
+    planner = Planner(state)
+    survey, blocked = planner.survey, []
+    truth = BruteForce(survey.layout, window)
+
+    def bookings():
+        survey.turn_to(NOW)
+        return Bookings(survey, planner.usable(), NOW)
+
+    for wanted, limit_s in asked:
+        try:
+            job = admit(
+                state, JobSpec("j", "#!", "/", resources=wanted, time_limit_s=limit_s), "u", NOW
+            )
+        except InvalidError:
+            continue
+        apply(state, facts.JobSubmitted(NOW, job))
+        job, now = state.jobs[job.id], bookings()
+        slot = now.fit_now(now.want(job))
+        assert (slot is not None) == truth.fits(job.shape, range(limit_s))
+        if slot:
+            truth.take(slot)
+            grants = slot.placement.grants(survey.layout)
+            apply(state, starts.start(state, job, "p", grants, NOW, limit_s=limit_s))
+        else:
+            blocked.append(job)
+    later = bookings()
+    for job in blocked[:reservations]:
+        slot = later.plan.earliest(later.want(job))
+        assert (slot and slot.start) == truth.earliest(job.shape, job.limit_s)
+        if slot:
+            truth.take(slot)
+            later.reserve(slot)
+
+
+@settings(max_examples=150)
+@given(st.lists(hardware, min_size=1, max_size=3), jobs, windows)
+def test_each_job_is_planned_at_the_earliest_time_at_which_it_fits(nodes, asked, window):
+    compare(nodes, asked, window, reservations=12)
+
+
+@settings(max_examples=100)
+@given(st.lists(hardware, min_size=1, max_size=3), jobs)
+def test_grouping_ends_never_moves_the_first_reservation(nodes, asked):
+    small = [(Resources(), limit_s) for limit_s in range(2, 13, 2)]
+    with mock.patch.object(plan_module.Plan, "_most_edges", 3):
+        compare(nodes, small + asked, None, reservations=1)
