@@ -62,7 +62,10 @@ class Scheduler:
             return
         recorder = self._recorder
         if self._deciding is None:
-            self._deciding, self._decided = self.planner.decide(self._clock.now()), self._moment(_PASS_EVERY_S)
+            self._deciding, self._decided = (
+                self.planner.decide(self._clock.now()),
+                self._moment(_PASS_EVERY_S),
+            )
         for fact in self._deciding:
             if fact is None:
                 self._advance_forecast(1)  # Or a busy queue would leave it no turn.
@@ -90,18 +93,11 @@ class Scheduler:
         return self._forecast[0] if self._forecast else unfinished
 
     def _pass_is_due(self) -> bool:
-        state, planner = self._recorder.state, self.planner
+        planner = self.planner
         if self.paused or self._recorder.trouble is not None:
             return False
         if self._deciding is not None:
             return True
-        if not (
-            state.lines
-            or state.perishable
-            or state.rules.preempts
-            or planner.survey.holdings.suspended
-        ):
-            return False
         woken = planner.wake_at is not None and planner.wake_at <= self._clock.now()
         return woken or self._decided != self._moment(_PASS_EVERY_S)
 

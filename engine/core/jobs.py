@@ -51,6 +51,9 @@ UNSUCCESSFUL = (
 ENDED = (*UNSUCCESSFUL, TaskState.CANCELLED, TaskState.COMPLETED)
 """In the order in which they speak for a whole array."""
 _ACTIVE = (TaskState.RUNNING, *WAITING)
+# Reaching a member through its enum costs ten times a global, and these are on every hot path.
+_STATES = tuple(TaskState)
+_PENDING, _RUNNING = TaskState.PENDING, TaskState.RUNNING
 
 
 class Array(Struct, frozen=True, omit_defaults=True, cache_hash=True):
@@ -94,13 +97,13 @@ class Tasks(Struct, omit_defaults=True, gc=False):
 
     @classmethod
     def pending(cls, count: int) -> Tasks:
-        return cls(bytearray(count), [count] + [0] * (len(TaskState) - 1))
+        return cls(bytearray(count), [count] + [0] * (len(_STATES) - 1))
 
     def __len__(self) -> int:
         return len(self.states)
 
     def __getitem__(self, position: int) -> TaskState:
-        return TaskState(self.states[position])
+        return _STATES[self.states[position]]
 
     def __setitem__(self, position: int, state: TaskState) -> None:
         self.counts[self.states[position]] -= 1
@@ -109,7 +112,7 @@ class Tasks(Struct, omit_defaults=True, gc=False):
 
     def start(self, position: int) -> int:
         """Return how often it had been started before."""
-        self[position] = TaskState.RUNNING
+        self[position] = _RUNNING
         self.starts = self.starts or bytearray(len(self.states))
         before = self.starts[position]
         self.starts[position] = min(before + 1, 255)
@@ -219,10 +222,10 @@ class Job(Struct, omit_defaults=True, gc=False):
     def room(self) -> int:
         """How many more tasks may start now, as far as the job itself goes."""
         counts = self.tasks.counts
-        pending = 0 if self.hold else counts[TaskState.PENDING]
+        pending = 0 if self.hold else counts[_PENDING]
         if self.array is None or self.array.throttle is None:
             return pending
-        return max(0, min(pending, self.array.throttle - counts[TaskState.RUNNING]))
+        return max(0, min(pending, self.array.throttle - counts[_RUNNING]))
 
     @property
     def state(self) -> JobState:

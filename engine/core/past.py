@@ -32,9 +32,9 @@ class Meter(Struct, gc=False):
 
     def change(self, rate: int, time: int, half_life_s: int) -> None:
         """Add to the rate from `time` on, which is in the past for an end that was heard late."""
-        if time >= self.as_of:
+        if time > self.as_of:
             self.used_s, self.as_of = self.read(time, half_life_s), time
-        else:
+        elif time < self.as_of:
             self.used_s = max(0.0, self.used_s + rate * _weight(self.as_of - time, half_life_s))
         self.rate += rate
 

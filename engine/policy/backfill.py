@@ -11,9 +11,8 @@ that doesn't is given a reservation at its earliest start, up to a depth in each
 
 from __future__ import annotations
 
-import heapq
-from bisect import bisect_right
 from collections.abc import Generator, Iterator
+from enum import Enum, auto
 
 from msgspec.structs import replace
 
@@ -24,6 +23,7 @@ from quarterdeck.engine.policy.bookings import Bookings
 from quarterdeck.engine.policy.displacing import Displacing
 from quarterdeck.engine.policy.layout import CPUS, Mask
 from quarterdeck.engine.policy.priority import Entry, Lane, Standing
+from quarterdeck.engine.policy.queue import Queue
 from quarterdeck.engine.policy.survey import Survey
 from quarterdeck.engine.policy.want import FOREVER, Slot, Want
 
@@ -32,9 +32,18 @@ Step = Slot | Fact | None
 
 SLICE_US = 15_000
 _START_US = 400
-_LINES_AT_ONCE = 1000
 _EXTRA_RESERVATIONS = 32
 """Beyond the depth, for jobs that have a deadline or may preempt."""
+
+
+class _Chance(Enum):
+    """Who may yet start or be reserved for, after a job has had its turn."""
+
+    LINE = auto()
+    """The next job on the same terms, and others of its kind."""
+    ALIKE = auto()
+    """Only other owners' jobs of its kind."""
+    NONE = auto()
 
 
 def is_strict(job: Job, settings: Scheduling, now: int) -> bool:
@@ -53,6 +62,7 @@ class Pass:
         self._survey, self._state, self._now, self._dry = survey, survey.state, now, dry
         self._settings = settings = survey.state.cluster.scheduling
         self._depth = settings.depth if settings.backfill is Backfill.CONSERVATIVE else 1
+        self._in_order_only = settings.backfill is Backfill.FCFS
         self.bookings = Bookings(survey, usable, now)
         self._displacing = Displacing(self.bookings)
         self._full: set[Lane] = set()
@@ -65,66 +75,73 @@ class Pass:
         """It has displaced a job, which changes too much to go on with."""
 
     def steps(self) -> Iterator[Step]:
-        queue: list[Entry] = []
-        lines = list(self._state.lines.items())
-        for first in range(0, len(lines), _LINES_AT_ONCE):
-            queue += self._survey.priorities.heads(lines[first : first + _LINES_AT_ONCE])
-            yield from self._pause(8 * min(_LINES_AT_ONCE, len(lines) - first))
-        heapq.heapify(queue)
+        queue, bookings = Queue(self._survey), self.bookings
+        for work_us in queue.fill():
+            yield from self._pause(work_us)
         if len(self._survey.promised) > 1:
-            self.bookings.keep_promises()
-        full_lanes = 0
-        while queue and not (self.again or self._spent()):
-            entry = heapq.heappop(queue)
+            bookings.keep_promises()
+        full_lanes, spent = 0, False
+        while queue and not (self.again or (spent := self._spent(queue))):
+            entry = queue.pop()
             if self._displacing.suspended:
                 yield from self._continue_suspended(-entry[0])
-            if not self.again and (yield from self._consider(entry)):
-                self._queue_successor(queue, entry)
-            if len(self._full) > full_lanes:
-                full_lanes, queue = (
-                    len(self._full),
-                    [each for each in queue if self._matters(each[4])],
-                )
-                heapq.heapify(queue)
+            chance = _Chance.NONE if self.again else (yield from self._consider(entry))
+            if chance is _Chance.LINE:
+                queue.admit_successor(entry)
+            if chance is not _Chance.NONE or bookings.has_promises:
+                queue.admit_alike(entry)
+            if len(self._full) > full_lanes and not bookings.has_promises:
+                full_lanes = len(self._full)
+                queue.keep_only(self._matters)
             yield from self._pause(15)
+        if not spent:
+            bookings.break_promises()  # Any that are left are of jobs which can't have their turn.
         if self._displacing.suspended and not self.again:
             yield from self._continue_suspended(0)
 
-    def _consider(self, entry: Entry) -> Generator[Step, None, bool]:
-        """Return whether the job behind it in its line has a chance."""
+    def _consider(self, entry: Entry) -> Generator[Step, None, _Chance]:
         *_, number, standing = entry
         job, bookings = self._state.jobs.get(number), self.bookings
-        if job is None or not job.room or job.terms != standing.terms:
-            return True
+        room = job.room if job and job.terms == standing.terms else 0
+        if job is None or not room:
+            return _Chance.LINE
         if job.not_before > self._now:
             self.wake_at = min(self.wake_at, job.not_before)
-            return False
+            return _Chance.ALIKE
         was_promised = bookings.reconsider(job)
         if not (was_promised or self._matters(standing)):
-            return False
+            return _Chance.NONE
         # A job with no limit needs its nodes for ever, so all later promises are in its way.
         if (job.limit_s is None or not was_promised) and self._outranks_promises(job, standing):
             bookings.break_promises()
-        for _ in range(job.room):
-            slot = bookings.fit_now(self._want(job))
+        for _ in range(room):
+            want = self._want(job)
+            slot = bookings.fit_now(want)
             if slot is None:
-                return (yield from self._blocked(job, standing))
+                if self._may_reserve(standing) and (yield from self._blocked(job, standing)):
+                    return _Chance.LINE
+                return self._chance_of_others(want, standing)
             bookings.start(slot)
             yield slot
             yield from self._pause(_START_US)
             if not (self._dry or job.room):
                 break
-        return True
+        return _Chance.LINE
+
+    def _chance_of_others(self, want: Want, standing: Standing) -> _Chance:
+        """After a job has not started: might one that differs only in its owner?"""
+        shape, bookings = standing.terms.shape, self.bookings
+        if shape.switch_wait_s and want.picky_until > self._now:
+            self.wake_at = min(self.wake_at, want.picky_until)
+        needs = self._survey.needs(shape)
+        personal = bookings.predicting or shape.switches or self._state.rules.has_limits
+        if self._may_reserve(standing) or (personal and not bookings.roomless.issuperset(needs)):
+            return _Chance.ALIKE
+        return _Chance.NONE
 
     def _blocked(self, job: Job, standing: Standing) -> Generator[Step, None, bool]:
+        """Reserve or preempt for it. Return whether the next in its line may have a slot too."""
         bookings, terms = self.bookings, job.terms
-        if (
-            terms.shape.switch_wait_s
-            and (patience := job.eligible_time + terms.shape.switch_wait_s) > self._now
-        ):
-            self.wake_at = min(self.wake_at, patience)
-        if not self._may_reserve(standing):
-            return False
         if bookings.predicting and is_strict(job, self._settings, self._now):
             bookings.stop_predicting()
         bookings.plan.unfold()
@@ -153,7 +170,7 @@ class Pass:
 
     def _earliest(self, want: Want) -> Slot | None:
         terms, plan = want.job.terms, self.bookings.plan
-        asked = replace(terms, owner=None, nice=0), len(want.needs)
+        asked = self._survey.priorities.standing(terms).kind, tuple(want.needs)
         if not want.needs or asked in self._hopeless:
             return None
         slot = plan.earliest(want)
@@ -165,7 +182,7 @@ class Pass:
 
     def _want(self, job: Job) -> Want:
         want = self.bookings.want(job)
-        if self._settings.backfill is Backfill.FCFS:
+        if self._in_order_only:
             own = job.terms.reservation
             want.needs = [each for each in want.needs if (each.partition, own) not in self._full]
         return want
@@ -187,18 +204,11 @@ class Pass:
     def _insists(self, standing: Standing) -> bool:
         return bool(standing.tier or standing.terms.deadline) and self._extras < _EXTRA_RESERVATIONS
 
-    def _spent(self) -> bool:
-        no_cpus = self.bookings.plan.pool[CPUS][0] <= 0
-        return no_cpus and not (
-            self._dry or self._state.rules.preempts or self.bookings.has_promises
-        )
-
-    def _queue_successor(self, queue: list[Entry], entry: Entry) -> None:
-        terms = entry[4].terms
-        line = self._state.lines.get(terms, ())
-        place = bisect_right(line, entry[2:4])
-        if place < len(line):
-            heapq.heappush(queue, self._survey.priorities.entry(terms, *line[place]))
+    def _spent(self, queue: Queue) -> bool:
+        """Whether nothing more can start. A reservation would then guard against nobody."""
+        if self._dry or self._state.rules.preempts or self.bookings.promised_now:
+            return False
+        return not queue.could_use(self.bookings.plan.pool[CPUS][0])
 
     def _continue_suspended(self, tier: int) -> Iterator[Step]:
         for fact in self._displacing.resume(tier):

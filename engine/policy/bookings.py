@@ -32,7 +32,8 @@ class Bookings:
         """By job, in order of priority."""
         self.depths: Counter[Lane] = Counter()
         self._kept: dict[int, Slot] = {}
-        self._roomless: set[Need] = set()
+        self.roomless: set[Need] = set()
+        """Those that are known not to fit even for an instant."""
         self._failed: dict[Need, tuple[int, int]] = {}
 
     def want(self, job: Job) -> Want:
@@ -111,8 +112,12 @@ class Bookings:
     def has_promises(self) -> bool:
         return bool(self._kept)
 
+    @property
+    def promised_now(self) -> bool:
+        return bool(self._kept) and any(each.start <= self.plan.now for each in self._kept.values())
+
     def promises(self) -> dict[int, Slot]:
-        return dict(self.reservations)
+        return {**self.reservations, **self._kept}
 
     def stop_predicting(self) -> None:
         """Go by limits alone from here on, so that no wrong guess can delay the next job."""
@@ -128,10 +133,10 @@ class Bookings:
             terms.deadline or terms.reservation or terms.time_min_s or terms.shape.switches
         )
         failed = self._failed.get(need) if plain else None
-        if need in self._roomless or (failed and asked[0] >= failed[0] and asked[1] >= failed[1]):
+        if need in self.roomless or (failed and asked[0] >= failed[0] and asked[1] >= failed[1]):
             return None
         if not (failed or self.plan.has_room(need)):
-            self._roomless.add(need)
+            self.roomless.add(need)
             return None
         slot = self.plan.fit(want, need, 0, self._start_among)
         if slot is None and terms.time_min_s:
@@ -152,7 +157,7 @@ class Bookings:
     def _give_back(self, slots: list[Slot]) -> None:
         for slot in slots:
             self.plan.take(slot, -1)
-            self._roomless, self._failed = set(), {}
+            self.roomless, self._failed = set(), {}
 
 
 def _lane(slot: Slot) -> Lane:

@@ -59,7 +59,8 @@ def nodes_for(survey: Survey, terms: Terms) -> Mask:
 def check_fit(survey: Survey, terms: Terms, asked: Resources) -> list[str]:
     """Raise if the job can never fit. Return a warning if that can't be known yet."""
     state, layout, shape, among = survey.state, survey.layout, terms.shape, nodes_for(survey, terms)
-    if fits_when_empty(survey, shape, among):
+    if (shape, terms.reservation) in survey.feasible or fits_when_empty(survey, shape, among):
+        survey.feasible.add((shape, terms.reservation))
         return []
     _check_names(layout, shape)
     allowed = allowed_nodes(survey, shape)

@@ -6,8 +6,6 @@ bind nobody: a job that ends early, or a newcomer, changes them.
 
 from __future__ import annotations
 
-import heapq
-from bisect import bisect_right
 from collections.abc import Iterator
 
 from quarterdeck.engine.core.cluster import Backfill
@@ -16,14 +14,13 @@ from quarterdeck.engine.policy.backfill import SLICE_US, Pass
 from quarterdeck.engine.policy.bookings import Bookings
 from quarterdeck.engine.policy.holdings import expected_end
 from quarterdeck.engine.policy.layout import Mask
-from quarterdeck.engine.policy.priority import Entry
+from quarterdeck.engine.policy.queue import Queue
 from quarterdeck.engine.policy.survey import Survey
 from quarterdeck.engine.policy.want import Slot
 
 MAX_SLOTS = 400
 MAX_SLOTS_PER_ARRAY = 48
 MAX_WORK_US = 500_000
-_LINES_AT_ONCE = 2000
 
 
 class Forecast:
@@ -41,6 +38,7 @@ class Forecast:
         """By job, and position of the task that would take each."""
         self.blind_behind: dict[str, Job] = {}
         """In each partition, the job after which the forecast says nothing."""
+        self._give_up_at_us = 0
         self._by_job: dict[int, list[Slot]] = {}
         self._last_position: dict[int, int] = {}
         self._latest_start: dict[str, int] = {}
@@ -91,9 +89,7 @@ class Forecast:
         may_start = goes_first or self._state.cluster.scheduling.backfill is not Backfill.FCFS
         if may_start and job.not_before <= self.now and (slot := bookings.fit_now(want)):
             return slot
-        return (
-            bookings.plan.earliest(want, job.not_before) if goes_first else self._next_slot(job)
-        )
+        return bookings.plan.earliest(want, job.not_before) if goes_first else self._next_slot(job)
 
     def _next_slot(self, job: Job, not_before: int = 0) -> Slot | None:
         """Where one more task would go, behind all that is laid out so far."""
@@ -108,28 +104,22 @@ class Forecast:
 
     def _in_order(self) -> Iterator[Job | None]:
         """Pending jobs by priority, with a None now and then while there is none to show."""
-        state, priorities = self._state, self.survey.priorities
-        throttled = (state.jobs[number] for number in state.running)
-        queue: list[Entry] = [
-            priorities.entry(job.terms, job.eligible_time, job.id)
-            for job in throttled
-            if job.array and not job.room and not job.hold
-        ]
-        lines = list(state.lines.items())
-        for first in range(0, len(lines), _LINES_AT_ONCE):
-            queue += priorities.heads(lines[first : first + _LINES_AT_ONCE])
-            self._plan.work_us += 2 * len(lines[first : first + _LINES_AT_ONCE])
+        state, queue = self._state, Queue(self.survey)
+        for work_us in queue.fill():
+            self._plan.work_us += work_us
             yield None
-        heapq.heapify(queue)
+        for job in [state.jobs[number] for number in state.running]:
+            if job.array and not job.room and not job.hold:  # Throttled, and so in no line.
+                queue.push(self.survey.priorities.entry(job.terms, job.eligible_time, job.id))
+        self._give_up_at_us = self._plan.work_us + MAX_WORK_US
         seen: set[int] = set()
         while queue:
-            *_, eligible_time, number, standing = heapq.heappop(queue)
-            if number not in seen:
-                seen.add(number)
-                line = state.lines.get(standing.terms, ())
-                if (place := bisect_right(line, (eligible_time, number))) < len(line):
-                    heapq.heappush(queue, priorities.entry(standing.terms, *line[place]))
-                yield state.jobs.get(number)
+            entry = queue.pop()
+            queue.admit_alike(entry)
+            if entry[3] not in seen:
+                seen.add(entry[3])
+                queue.admit_successor(entry)
+                yield state.jobs.get(entry[3])
 
     def _lay_out(self, job: Job) -> Iterator[None]:
         pending = job.tasks.counts[TaskState.PENDING]
@@ -137,7 +127,7 @@ class Forecast:
         self._plan.work_us += 20
         yield
         for _ in range(len(self._by_job.get(job.id, ())), min(pending, MAX_SLOTS_PER_ARRAY)):
-            if len(self.slots) >= MAX_SLOTS or self._plan.work_us > MAX_WORK_US:
+            if len(self.slots) >= MAX_SLOTS or self._plan.work_us > self._give_up_at_us:
                 self._go_blind(job, [each.name for each in self._state.cluster.partitions])
                 return
             slot = self._next_slot(job, self._throttled_until(job, throttle) if throttle else 0)

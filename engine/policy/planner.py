@@ -32,14 +32,15 @@ class Planner:
         return self._survey
 
     def usable(self) -> Mask:
-        return np.array(list(map(self._is_usable, self.state.nodes)), dtype=bool)
+        in_reach, nodes = self._in_reach, self.state.nodes
+        return np.array([node.takes_jobs and in_reach(name) for name, node in nodes.items()], bool)
 
     def decide(self, now: int) -> Iterator[Fact | None]:
         """Apply each fact before taking the next. At a None, other facts may be applied too."""
         state, self.wake_at = self.state, None
         if state.perishable:
             yield from self._give_up(now)
-        again = True
+        again = bool(state.lines or state.rules.preempts or self._survey.holdings.suspended)
         while again:
             survey = self.survey
             survey.turn_to(now)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from itertools import count
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from quarterdeck.engine.core.cluster import ROOT, Backfill
 from quarterdeck.engine.core.past import PastRun
-from quarterdeck.engine.core.state import Line, State
+from quarterdeck.engine.core.state import State
 from quarterdeck.engine.core.terms import Owner, Terms
 from quarterdeck.engine.policy import predictive
 from quarterdeck.engine.policy.fair_share import fair_tree
@@ -31,6 +33,8 @@ class Standing(Struct, gc=False):
     fixed: float
     """Those three, less its nice value."""
     lanes: frozenset[Lane]
+    kind: int
+    """The same for jobs that ask for the same thing, whoever they belong to."""
     predicted_s: int | None = None
     predicted_from: Sequence[PastRun] | None = None
 
@@ -51,6 +55,8 @@ class Priorities:
         self._top_partition = max((each.priority for each in cluster.partitions), default=0) or 1
         self._top_qos = max((each.priority for each in cluster.qos), default=0) or 1
         self._standings: dict[Terms, Standing] = {}
+        self._kinds: dict[object, int] = {}
+        self._numbers = count()
         self._shares: dict[Owner, float] = {}
         self._factors: dict[tuple[str, str | None], float] = {}
         self._period = self._now = -1
@@ -60,12 +66,7 @@ class Priorities:
         if self._period != now // FAIR_SHARE_PERIOD_S:
             self._period, self._shares, self._factors = now // FAIR_SHARE_PERIOD_S, {}, {}
         if len(self._standings) > 2 * len(self._state.lines) + _SPARE_STANDINGS:
-            self._standings = {}
-
-    def heads(self, lines: Iterable[tuple[Terms, Line]]) -> list[Entry]:
-        """The first job of each line."""
-        entry = self.entry
-        return [entry(terms, *line[0]) for terms, line in lines if line]
+            self._standings, self._kinds = {}, {}
 
     def entry(self, terms: Terms, eligible_time: int, job: int) -> Entry:
         standing = self._standings.get(terms) or self.standing(terms)
@@ -94,14 +95,17 @@ class Priorities:
             best = max(rules.partition(name).priority for name in partitions)
             partition = weights.partition * best / self._top_partition
             qos = weights.qos * rules.qos_of(terms.owner).priority / self._top_qos
+            tier = max(rules.tier(terms.owner, name) for name in partitions)
+            request = tier, replace(terms, owner=None, nice=0)
             self._standings[terms] = Standing(
                 terms,
-                max(rules.tier(terms.owner, name) for name in partitions),
+                tier,
                 size,
                 partition,
                 qos,
                 fixed=size + partition + qos - terms.nice,
                 lanes=frozenset((name, terms.reservation) for name in partitions),
+                kind=self._kinds.setdefault(request, next(self._numbers)),
             )
         return self._standings[terms]
 

@@ -26,6 +26,8 @@ class Survey:
         self.priorities = Priorities(state, layout.pool[CPUS])
         self.promised: dict[int, Slot] = {}
         """The last pass's reservations, by job."""
+        self.feasible: set[tuple[Shape, str | None]] = set()
+        """Shapes that are known to fit the empty cluster, or a reservation in it."""
         switches = state.cluster.switches
         self.topology = Topology(layout, switches) if switches else None
         self._needs: dict[Shape, list[Need]] = {}
@@ -39,7 +41,7 @@ class Survey:
         self.calendar.turn_to(now)
         self.priorities.turn_to(now)
         if len(self._needs) > 2 * len(self.state.lines) + _SPARE_SHAPES:
-            self._needs = {}
+            self._needs, self.feasible = {}, set()
 
     def needs(self, shape: Shape) -> list[Need]:
         needs = self._needs.get(shape)

@@ -109,7 +109,7 @@ class Daemon:
     async def _handle(self, request: requests.Request[Any], call: Call, user: str) -> Record:
         if call.ssh_auth_sock and os.path.exists(call.ssh_auth_sock):
             self._fleet.use_ssh_agent(call.ssh_auth_sock)
-        if self._to_stop and isinstance(request, requests.Submit | requests.Login):
+        if self._to_stop and isinstance(request, requests.Submit | requests.Reload):
             self._to_stop = self._engine.scheduler.paused = False  # Someone wants it after all.
         try:
             if not isinstance(request, requests.Command):

@@ -87,10 +87,7 @@ class Obstacles:
     def sooner(self, job: Job, label: str | None = None) -> list[str]:
         """The changes with which it would start now."""
         bookings, forecast = self._waits.forecast.bookings, self._waits.forecast
-        if (
-            self._state.cluster.scheduling.backfill is Backfill.FCFS
-            or job.not_before > self._now
-        ):
+        if self._state.cluster.scheduling.backfill is Backfill.FCFS or job.not_before > self._now:
             return []
         want = bookings.want(job)
         slots = filter(None, (bookings.longest_now(want, need) for need in want.needs))

@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections import Counter
 
 from quarterdeck.agents.messages import Cause, Launch
+from quarterdeck.engine.api.spec import After, DependencySpec
+from quarterdeck.engine.api.views import JobState
 from quarterdeck.engine.control.engine import Engine
-from quarterdeck.engine.core.jobs import ENDED, TaskState
+from quarterdeck.engine.core.allocations import Allocation, Intent
+from quarterdeck.engine.core.jobs import ENDED, Job, TaskState
 from quarterdeck.engine.core.state import State
 from quarterdeck.engine.policy.backfill import is_strict
+from quarterdeck.engine.policy.want import FOREVER
 from quarterdeck.engine.sim.node import SimulatedNode
 from quarterdeck.engine.store.database import Database
 from quarterdeck.engine.store.history import History
@@ -33,17 +37,26 @@ class Checker:
         """Job ids by name. Each submission has a name of its own."""
         self.meddled: set[int] = set()
         """Jobs that a user has tried to cancel or requeue."""
+        self.dependencies: dict[str, DependencySpec] = {}
+        """By the name of the job that has it."""
         self.given_up: set[int] = set()
         """Attempts that were running on a node when someone wrongly declared it lost."""
         self._doubted: set[int] = set()
-        """Attempts with an excuse for ending badly: one of their nodes failed."""
+        """Attempts with an excuse for ending badly: they were preempted, or a node failed."""
         self._committed: set[int] = set()
         self._launches: dict[int, Launch] = {}
         self._endings: dict[int, tuple[Cause, int | None]] = {}
 
     def committed(self) -> None:
         self.stored = Journal(self._disk).load()
-        self._committed.update(self.stored.attempts)
+        for attempt in self.stored.attempts.values():
+            if attempt.id not in self._committed:
+                self._committed.add(attempt.id)
+                self._check_start(self.stored.allocations[attempt.allocation])
+            if attempt.stop in (Intent.PREEMPT, Intent.PREEMPT_AND_REQUEUE):
+                victim = self.stored.jobs[attempt.job].terms.owner
+                require(victim.qos == "normal", "only a job that may be preempted is")
+                self._doubted.add(attempt.id)
         for name, known in self.stored.nodes.items():
             node = self._nodes[name]
             if not node.powered or (known.boot_id, known.ledger_id) != (
@@ -117,7 +130,8 @@ class Checker:
         for name, contact in engine.links.contacts.items():
             replaced = self._nodes[name].processes.keys() - live.attempts.keys()
             require(not (contact.ready and replaced), f"{name} keeps no replaced attempt alive")
-        if before and any(slot.backfilled for slot in before.starts):
+        # A pass that preempts differs from its rehearsal.
+        if before and not live.rules.preempts and any(slot.backfilled for slot in before.starts):
             first = next(iter(before.reservations.values()))
             again = planner.rehearse(now).reservations.get(first.job.id)
             strict = is_strict(first.job, live.cluster.scheduling, now)
@@ -138,18 +152,46 @@ class Checker:
                 job.name in self.acknowledged, f"job {job.id} was refused, and so does not exist"
             )
             for position in range(len(job.tasks)):
-                self._check_outcome(job.id, position, job.tasks[position])
+                self._check_outcome(job, position)
 
-    def _check_outcome(self, job: int, position: int, state: TaskState) -> None:
-        require(state in ENDED, f"job {job} has an outcome for each task")
-        past = self._history.last_attempt(job, position)
+    def _check_start(self, allocation: Allocation) -> None:
+        state = self.stored
+        job, start = state.jobs[allocation.job], allocation.start_time
+        end = start + (allocation.limit_s or FOREVER)
+        if not state.attempts[allocation.id].adjustments:
+            require(job.not_before <= start, f"job {job.id} waits for its time to begin")
+            require(end <= (job.terms.deadline or end), f"job {job.id} ends by its deadline")
+            for each in state.cluster.reservations:
+                apart = end <= each.start or each.start + each.duration_s <= start
+                require(
+                    apart or {*each.nodes}.isdisjoint(allocation.nodes), "maintenance is kept clear"
+                )
+        asked = self.dependencies.get(job.name)
+        if (
+            asked
+            and asked.kind in (After.OK, After.ANY)
+            and not {job.id, int(asked.job or 0)} & self.meddled
+        ):
+            parent = self._history.job(int(asked.job or 0))
+            require(
+                parent and (asked.kind is After.ANY or parent.state is JobState.COMPLETED),
+                f"job {job.id} waits for its dependency",
+            )
+
+    def _check_outcome(self, job: Job, position: int) -> None:
+        state, past = job.tasks[position], self._history.last_attempt(job.id, position)
+        require(state in ENDED, f"job {job.id} has an outcome for each task")
         if state is TaskState.CANCELLED:
-            require(job in self.meddled, f"job {job} is cancelled only if someone asked")
+            asked = job.id in self.meddled or job.name in self.dependencies
+            require(asked, f"job {job.id} is cancelled only if someone asked")
+            return
+        if state is TaskState.DEADLINE:
+            require(job.terms.deadline, f"job {job.id} is given up only at a deadline")
             return
         assert past is not None
         number = past.attempt.id
-        if state is TaskState.NODE_FAIL:
-            require(number in self._doubted, f"attempt {number} is NODE_FAIL only on proof")
+        if state in (TaskState.NODE_FAIL, TaskState.PREEMPTED):
+            require(number in self._doubted, f"attempt {number} is {state.name} only with cause")
         else:
             cause = Cause.TIMED_OUT if state is TaskState.TIMEOUT else Cause.EXITED
             truth = self._endings.get(number)
@@ -166,22 +208,24 @@ def _derived(state: State) -> object:
 
 
 def _check_books(state: State) -> None:
+    held = state.allocations.values()
     for name, node in state.nodes.items():
-        shares = [
-            share
-            for each in state.allocations.values()
-            for share in each.shares
-            if share.node == name
-        ]
+        shares = [(each, share) for each in held for share in each.shares if share.node == name]
         if shares:
-            hardware, gpus = node.hardware, [gpu for share in shares for gpu in share.gpus]
+            hardware, gpus = node.hardware, [gpu for _, share in shares for gpu in share.gpus]
             require(
                 hardware
-                and sum(share.cpus for share in shares) <= hardware.cpus
-                and sum(share.memory_mib for share in shares) <= hardware.memory_mib
+                and sum(share.cpus for each, share in shares if each.suspended_at is None)
+                <= hardware.cpus
+                and sum(share.memory_mib for _, share in shares) <= hardware.memory_mib
                 and len(gpus) == len(set(gpus) & set(range(len(hardware.gpus)))),
                 f"nothing on {name} is given out twice",
             )
+    for name, count in state.cluster.licenses:
+        require(sum(dict(each.licenses).get(name, 0) for each in held) <= count, "nor is a licence")
+    if state.cluster.user_limits and (most := state.cluster.user_limits.running):
+        by_user = Counter(each.owner.user for each in held)
+        require(max(by_user.values(), default=0) <= most, "users keep to their limits")
     for job in state.jobs.values():
         counts = [job.tasks.states.count(each) for each in TaskState]
         require(counts == job.tasks.counts, f"job {job.id} counts its tasks rightly")

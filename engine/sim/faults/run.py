@@ -7,15 +7,18 @@ from collections.abc import Callable
 from functools import partial
 from random import Random
 
+from msgspec.structs import replace
+
 from quarterdeck.agents.messages import GpuInfo, Inventory, Launch
 from quarterdeck.engine.api import requests
 from quarterdeck.engine.control.overdue import PATIENCE_S
-from quarterdeck.engine.core.cluster import Cluster, NodeConfig, Partition
+from quarterdeck.engine.core.cluster import Backfill
 from quarterdeck.engine.core.jobs import TaskState
 from quarterdeck.engine.policy.feasibility import fits_when_empty
 from quarterdeck.engine.sim.clock import VirtualClock
 from quarterdeck.engine.sim.faults.checks import Checker
 from quarterdeck.engine.sim.faults.host import Daemon, Disk
+from quarterdeck.engine.sim.faults.site import random_cluster
 from quarterdeck.engine.sim.faults.users import Users
 from quarterdeck.engine.sim.node import Fate, SimulatedNode
 from quarterdeck.engine.store.store import Store
@@ -34,12 +37,8 @@ class Run:
         self.faults: Counter[str] = Counter()
         self.disk = Disk(random)
         Store.format(self.disk, "faults")
-        names = tuple(f"n{number}" for number in range(random.randint(2, 4)))
-        partitions = (Partition("main", names), Partition("side", names[-2:]))
-        self.cluster = Cluster(
-            "faults", tuple(NodeConfig(name, host=name) for name in names), partitions
-        )
-        self.nodes = {name: self._node(name) for name in names}
+        self.cluster = random_cluster(random, _START, self.scale)
+        self.nodes = {node.name: self._node(node.name) for node in self.cluster.nodes}
         self.checker = Checker(self.disk, self.nodes)
         for node in self.nodes.values():
             node.on_end = self.checker.ended
@@ -78,6 +77,7 @@ class Run:
             *(self._kill_engine, self._take_over, self._fill_disk, self._step_clock),
             *(self._kill_agent, self._cut, self._stall, self._reboot, self._wipe),
             *(self._declare_lost, self._drain, self.users.meddle, self.users.meddle),
+            *(self.users.edit, self._reload),
         ]
         # Each run has only some kinds, so that no kind always hides the effects of another.
         chosen = random.sample(faults, random.randint(2, len(faults)))
@@ -87,7 +87,7 @@ class Run:
             self.clock.at(random.randrange(_START, self._calm_from), action)
 
     def _calm(self) -> None:
-        self.disk.crash_chance = 0
+        self.disk.crash_chance = self.clock.skew_s = 0
         stored = self.checker.stored
         if held := [
             job for job in stored.jobs.values() if job.hold or job.tasks.count(TaskState.HELD)
@@ -95,12 +95,16 @@ class Run:
             self.users.send(requests.Release(tuple(str(job.id) for job in held)))
         if drained := [name for name, node in stored.nodes.items() if node.drain]:
             self.users.send(requests.Resume(tuple(drained)))
-        # A job that was accepted before its nodes were ever seen may turn out not to fit.
+        # A job that was accepted before its nodes were ever seen may turn out not to fit,
+        # and one that was deferred while the clock was wrong may have days to wait.
         if (daemon := self._daemon()) and all(node.found for node in stored.nodes.values()):
             survey = daemon.engine.scheduler.survey
             layout = survey.layout
             for job in stored.jobs.values():
-                if layout.known.all() and not fits_when_empty(survey, job.shape, layout.known):
+                far_off = job.not_before > self.clock.time + 3600 * self.scale
+                if far_off or (
+                    layout.known.all() and not fits_when_empty(survey, job.shape, layout.known)
+                ):
                     self.checker.meddled.add(job.id)
                     self.users.send(requests.Cancel((str(job.id),)))
         self._later(50, self._calm)
@@ -210,3 +214,9 @@ class Run:
         names = (self._some_node().name,)
         self.users.send(requests.Drain(names))
         self._soon(partial(self.users.send, requests.Resume(names)))
+
+    def _reload(self) -> None:
+        scheduling = replace(self.cluster.scheduling, backfill=self.random.choice(list(Backfill)))
+        self.cluster = replace(self.cluster, scheduling=scheduling)
+        if (daemon := self._daemon()) and not daemon.engine.recorder.trouble:
+            daemon.feed(partial(daemon.engine.reconfigure, self.cluster))

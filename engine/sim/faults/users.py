@@ -9,7 +9,15 @@ from typing import Any
 
 from quarterdeck.engine.api import requests
 from quarterdeck.engine.api.errors import QuarterdeckError
-from quarterdeck.engine.api.spec import ArraySpec, IndexRange, JobSpec, Resources
+from quarterdeck.engine.api.spec import (
+    After,
+    ArraySpec,
+    DependencySpec,
+    IndexRange,
+    JobSpec,
+    Resources,
+    When,
+)
 from quarterdeck.engine.api.views import Receipt
 from quarterdeck.engine.sim.clock import VirtualClock
 from quarterdeck.engine.sim.faults.checks import Checker
@@ -45,6 +53,7 @@ class Users:
                 cpus_per_task=pick((None, None, 2)),
                 memory_mib=pick((None, 1024, 3072)),
                 gpus_per_node=pick((None, None, 1)),
+                licenses=pick((None, None, None, {"solver": 1})),
                 exclusive=self._random.random() < 0.1,
             ),
             time_limit_s=pick((None, 20 * self._scale, 60 * self._scale, 60 * self._scale)),
@@ -53,7 +62,14 @@ class Users:
             hold=self._random.random() < 0.05,
             requeue=self._random.random() < 0.85,
         )
-        self.send(requests.Submit(spec))
+        self.send(requests.Submit(self._with_rules(spec)))
+
+    def edit(self) -> None:
+        if jobs := list(self._checker.acknowledged.values()):
+            changes = JobSpec("", "", "", nice=self._random.choice((-9000, 9000)))
+            fields, extend_s = self._random.choice(((("nice",), 0), ((), 20), ((), -5)))
+            ids = (str(self._random.choice(jobs[-6:])),)
+            self.send(requests.Edit(ids, changes, fields, extend_s * self._scale))
 
     def meddle(self) -> None:
         pick, jobs = self._random.choice, list(self._checker.acknowledged.values())
@@ -81,13 +97,28 @@ class Users:
             if before:
                 before(daemon)
             try:
-                reply = daemon.engine.commands.execute(command, "user", key)
+                reply = daemon.engine.commands.execute(command, f"u{int(key) % 2}", key)
             except QuarterdeckError:
                 self._hear(key, command, None)
             else:
                 daemon.after_commit(lambda stored: self._hear(key, command, stored and reply))
 
         attempt()
+
+    def _with_rules(self, spec: JobSpec) -> JobSpec:
+        pick, scale = self._random.choice, self._scale
+        earlier = list(self._checker.acknowledged.values())
+        rule = pick(("", "", "", "urgent", "urgent", "begin", "deadline", "time_min", "after"))
+        if rule == "after" and earlier:
+            dependency = DependencySpec(pick(list(After)[:-1]), str(pick(earlier[-3:])))
+            self._checker.dependencies[spec.name] = dependency
+            return spec.replace(dependencies=(dependency,), kill_on_invalid_dependency=True)
+        return spec.replace(
+            qos="urgent" if rule == "urgent" else None,
+            begin=When(30 * scale, relative=True) if rule == "begin" else None,
+            deadline=When(120 * scale, relative=True) if rule == "deadline" else None,
+            time_min_s=10 * scale if rule == "time_min" else None,
+        )
 
     def _hear(self, key: str, command: requests.Command[Any], reply: object) -> None:
         if key in self.unanswered and self._random.random() > _LOST_REPLY_CHANCE:

@@ -133,8 +133,9 @@ def taught(more=""):
 
 def test_predictive_backfills_on_what_it_has_learnt_and_kills_nothing_early():
     sim, wide = taught()
-    stranger, known = sim.submit("-t 60", user="u03"), sim.submit("-t 60", run_s=3000, user="u02")
-    assert sim.states(stranger, known) == ["PENDING", "RUNNING"]
+    assert sim.states(sim.submit("-t 60", user="u03")) == ["PENDING"]
+    known = sim.submit("-t 60", run_s=3000, user="u02")
+    assert sim.states(known) == ["RUNNING"]
     assert not sim.row(wide).plan_is_firm
     sim.run(3000)
     assert (sim.row(known).state, sim.row(known).elapsed_s) == ("COMPLETED", 3000)
