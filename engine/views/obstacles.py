@@ -201,7 +201,8 @@ class Obstacles:
         if firm:
             yield f"It starts on {where} by {when}."
         else:
-            yield f"It is expected to {'backfill' if slot.backfilled else 'start'} on {where} at {when}."
+            how = "backfill" if slot.backfilled else "start"
+            yield f"It is expected to {how} on {where} at {when}."
         if slot.reserved and blockers:
             yield f"It waits for {text.listed(self._labels(blockers))} to end."
         if firm:

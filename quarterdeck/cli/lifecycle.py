@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 from quarterdeck import __version__
 from quarterdeck.cli import exits
 from quarterdeck.cli.connection import all_nodes, connect
-from quarterdeck.cli.login import bring_up, wait_for_nodes
+from quarterdeck.cli.login import bring_up, log_in
 from quarterdeck.cli.output import complain, print_fields, print_json, print_outcome, say, warn
 from quarterdeck.cli.parser import add_examples, add_json
 from quarterdeck.cli.stopping import can_speak, stop_engine
@@ -84,7 +84,7 @@ def run_down(args: Namespace) -> int:
     if args.agents and os.path.exists(home.store_file) and not can_speak(home):
         stop_engine(home, Shutdown())
         start_engine(home, to_stop=True)
-        wait_for_nodes(EngineClient(home, start=False))
+        log_in(EngineClient(home, start=False), {})
     outcome = stop_engine(home, Shutdown(args.agents, args.force))
     return print_outcome(outcome or Outcome(("the engine is not running",)), args.json)
 

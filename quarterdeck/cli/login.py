@@ -30,18 +30,22 @@ def bring_up(
     A passphrase of "" marks a key that is not to be asked about. After `timeout_s`, nodes may
     still be connecting.
     """
-    passphrases = dict(passphrases or {})
     with contextlib.closing(EngineClient(home)) as client:
         if client.ask(Status()).cluster_file_changed:
             client.ask(Reload())
-        while True:
-            client.ask(Login({key: text for key, text in passphrases.items() if text}))
-            status = wait_for_nodes(client, timeout_s)
-            if not unlock_one(status.locked_keys, passphrases):
-                return status
+        return log_in(client, dict(passphrases or {}), timeout_s)
 
 
-def wait_for_nodes(client: EngineClient, timeout_s: float = 60) -> EngineStatus:
+def log_in(client: EngineClient, passphrases: dict[str, str], timeout_s: float = 60) -> EngineStatus:
+    """Wait for each node's answer, asking for the passphrases that might let one in."""
+    while True:
+        client.ask(Login({key: text for key, text in passphrases.items() if text}))
+        status = _wait_for_nodes(client, timeout_s)
+        if not unlock_one(status.locked_keys, passphrases):
+            return status
+
+
+def _wait_for_nodes(client: EngineClient, timeout_s: float) -> EngineStatus:
     """Until each has had an answer to its login, good or bad."""
     deadline = time.monotonic() + timeout_s
     while (status := client.ask(Status())).connecting and time.monotonic() < deadline:

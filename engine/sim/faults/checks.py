@@ -122,7 +122,8 @@ class Checker:
     def flush(self, engine: Engine) -> None:
         """Flush the engine, and check what it decided and stored."""
         planner, now = engine.scheduler.planner, engine.clock.now()
-        before = planner.rehearse(now) if engine.scheduler.due and engine.state.lines else None
+        begins = engine.scheduler.due and engine.state.lines and not engine.scheduler.under_way
+        before = planner.rehearse(now) if begins else None
         engine.flush()
         live = engine.state
         require(live.snapshot() == self.stored.snapshot(), "the journal replays to the live state")
