@@ -53,6 +53,10 @@ class State:
 
         self.rules = Rules(self.cluster)
         self.lines: dict[Terms, Line] = {}
+        self.by_age: Line = []
+        """All the lines in one."""
+        self.niced = 0
+        """How many of those jobs have a nice value."""
         self.usage: defaultdict[str, Usage] = defaultdict(Usage)
         self.licenses_used: Counter[str] = Counter()
         self.running: dict[int, dict[int, Attempt]] = {}
@@ -80,6 +84,10 @@ class State:
     @property
     def reservations(self) -> dict[str, Reservation]:
         return {**self.made_reservations, **{each.name: each for each in self.cluster.reservations}}
+
+    def could_use(self, cpus: int) -> bool:
+        """Whether any job that may start needs no more CPUs than this."""
+        return cpus > 0 and any(terms.cpus <= cpus for terms in self.lines)
 
     def attempts_of(self, job: Job) -> dict[int, Attempt]:
         return self.running.get(job.id, {})
@@ -124,12 +132,17 @@ class State:
     def enlist(self, job: Job) -> None:
         """With `delist`, enough for a change that only starts, ends or holds tasks."""
         if job.room:
-            insort(self.lines.setdefault(job.terms, []), (job.eligible_time, job.id))
+            place = job.eligible_time, job.id
+            insort(self.lines.setdefault(job.terms, []), place)
+            insort(self.by_age, place)
+            self.niced += job.terms.nice != 0
 
     def delist(self, job: Job) -> None:
         if job.room:
-            line = self.lines[job.terms]
-            del line[bisect_left(line, (job.eligible_time, job.id))]
+            line, place = self.lines[job.terms], (job.eligible_time, job.id)
+            del line[bisect_left(line, place)]
+            del self.by_age[bisect_left(self.by_age, place)]
+            self.niced -= job.terms.nice != 0
             if not line:
                 del self.lines[job.terms]
 

@@ -11,7 +11,8 @@ that doesn't is given a reservation at its earliest start, up to a depth in each
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
+import math
+from collections.abc import Callable, Generator, Iterator
 from enum import Enum, auto
 
 from msgspec.structs import replace
@@ -67,6 +68,7 @@ class Pass:
         self._displacing = Displacing(self.bookings)
         self._full: set[Lane] = set()
         self._extras = 0
+        self._spent = False
         self._hopeless: set[object] = set()
         self._own_work_us = self._paused_at_us = 0
         self.wake_at = FOREVER
@@ -76,12 +78,38 @@ class Pass:
 
     def steps(self) -> Iterator[Step]:
         queue, bookings = Queue(self._survey), self.bookings
-        for work_us in queue.fill():
-            yield from self._pause(work_us)
         if len(self._survey.promised) > 1:
             bookings.keep_promises()
-        full_lanes, spent = 0, False
-        while queue and not (self.again or (spent := self._spent(queue))):
+        last = None
+        if self._survey.priorities.by_age_alone and not self._displacing.suspended:
+            last = yield from self._take_oldest(queue)
+        if not self._spent:
+            yield from self._take_ranked(queue, last)
+        if not self._spent:
+            bookings.break_promises()  # Any that are left are of jobs which can't have their turn.
+        if self._displacing.suspended and not self.again:
+            yield from self._continue_suspended(0)
+
+    def _take_oldest(self, queue: Queue) -> Generator[Step, None, Entry | None]:
+        """Where age alone decides, go down the queue unranked until a job is blocked.
+
+        Return the last that has had its turn. Mostly, little is then left to rank.
+        """
+        last = None
+        while (entry := queue.oldest(last)) and self._goes_on(self._state.could_use):
+            last = entry
+            if (yield from self._consider(entry)) is not _Chance.LINE:
+                break
+            yield from self._pause(15)
+        return last
+
+    def _take_ranked(self, queue: Queue, after: Entry | None) -> Iterator[Step]:
+        bookings, most_cpus, full_lanes = self.bookings, math.inf, len(self._full)
+        if self._all_reserved():
+            most_cpus = 0 if self._in_order_only else bookings.plan.pool[CPUS][0]
+        for work_us in queue.fill(most_cpus, after) if most_cpus > 0 else ():
+            yield from self._pause(work_us)
+        while queue and not self.again and self._goes_on(queue.could_use):
             entry = queue.pop()
             if self._displacing.suspended:
                 yield from self._continue_suspended(-entry[0])
@@ -94,10 +122,14 @@ class Pass:
                 full_lanes = len(self._full)
                 queue.keep_only(self._matters)
             yield from self._pause(15)
-        if not spent:
-            bookings.break_promises()  # Any that are left are of jobs which can't have their turn.
-        if self._displacing.suspended and not self.again:
-            yield from self._continue_suspended(0)
+
+    def _all_reserved(self) -> bool:
+        """Whether no job that is left could be given a reservation."""
+        state = self._state
+        special = state.perishable or self._survey.calendar or self.bookings.has_promises
+        return not (special or state.rules.preempts) and len(self._full) == len(
+            state.rules.partitions
+        )
 
     def _consider(self, entry: Entry) -> Generator[Step, None, _Chance]:
         *_, number, standing = entry
@@ -204,11 +236,11 @@ class Pass:
     def _insists(self, standing: Standing) -> bool:
         return bool(standing.tier or standing.terms.deadline) and self._extras < _EXTRA_RESERVATIONS
 
-    def _spent(self, queue: Queue) -> bool:
-        """Whether nothing more can start. A reservation would then guard against nobody."""
-        if self._dry or self._state.rules.preempts or self.bookings.promised_now:
-            return False
-        return not queue.could_use(self.bookings.plan.pool[CPUS][0])
+    def _goes_on(self, could_use: Callable[[int], bool]) -> bool:
+        """Once nothing more can start, a reservation would guard against nobody."""
+        if not (self._dry or self._state.rules.preempts or self.bookings.promised_now):
+            self._spent = not could_use(self.bookings.plan.pool[CPUS][0])
+        return not self._spent
 
     def _continue_suspended(self, tier: int) -> Iterator[Step]:
         for fact in self._displacing.resume(tier):

@@ -68,10 +68,9 @@ class Planner:
         return dry.bookings
 
     def _worth_a_pass(self, survey: Survey) -> bool:
-        state, free = self.state, survey.holdings.free_pool[CPUS]
-        if survey.holdings.suspended or (state.lines and state.rules.preempts):
-            return True
-        return free > 0 and any(terms.cpus <= free for terms in state.lines)
+        state, holdings = self.state, survey.holdings
+        preempts = state.lines and state.rules.preempts
+        return bool(preempts or holdings.suspended or state.could_use(holdings.free_pool[CPUS]))
 
     def _give_up(self, now: int) -> Iterator[Fact]:
         for number in sorted(self.state.perishable):

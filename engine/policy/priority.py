@@ -59,12 +59,28 @@ class Priorities:
         self._numbers = count()
         self._shares: dict[Owner, float] = {}
         self._factors: dict[tuple[str, str | None], float] = {}
-        self._period = self._now = -1
+        self._period, self._now = (0, 0), 0
+        """The time, coarsely, and the number of users in the tree when the shares were ranked."""
+        weights = self._weights
+        self._plain = not (
+            self._predicts
+            or state.rules.preempts
+            or weights.size
+            or (weights.partition and any(each.priority for each in cluster.partitions))
+            or (weights.qos and any(each.priority for each in cluster.qos))
+        )
+
+    @property
+    def by_age_alone(self) -> bool:
+        """Whether the oldest job is the first, as it is for one user or for equal ones."""
+        shared = self._weights.fair_share and self._period[1] > 1
+        return self._plain and not shared and not self._state.niced
 
     def turn_to(self, now: int) -> None:
         self._now = now
-        if self._period != now // FAIR_SHARE_PERIOD_S:
-            self._period, self._shares, self._factors = now // FAIR_SHARE_PERIOD_S, {}, {}
+        period = now // FAIR_SHARE_PERIOD_S, sum(map(len, self._state.meters.values()))
+        if self._period != period:
+            self._period, self._shares, self._factors = period, {}, {}
         if len(self._standings) > 2 * len(self._state.lines) + _SPARE_STANDINGS:
             self._standings, self._kinds = {}, {}
 
@@ -127,12 +143,11 @@ class Priorities:
         if owner not in self._shares:
             declared = owner.account in self._state.rules.accounts
             key = (owner.account if declared else ROOT, owner.user)
-            if key not in self._factors:
+            if not self._factors:
                 tree = fair_tree(self._state, self._now)
                 self._factors = {
                     (each.account, each.user): each.factor or 0 for _, each in tree.walk()
                 }
-                self._shares = {}
             # Someone who has never submitted, and only asks for a preview, has used nothing.
-            self._shares[owner] = self._weights.fair_share * self._factors.setdefault(key, 1.0)
+            self._shares[owner] = self._weights.fair_share * self._factors.get(key, 1.0)
         return self._shares[owner]

@@ -7,6 +7,7 @@ can dismiss them all.
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from heapq import heapify, heappop, heappush
@@ -21,27 +22,43 @@ _LINE_US = 5
 
 class Queue:
     def __init__(self, survey: Survey) -> None:
-        self._lines, self._priorities = survey.state.lines, survey.priorities
+        self._state, self._lines = survey.state, survey.state.lines
+        self._priorities = survey.priorities
         self._heap: list[Entry] = []
         self._behind: dict[object, list[Entry]] = {}
 
     def __bool__(self) -> bool:
         return bool(self._heap)
 
-    def fill(self) -> Iterator[int]:
-        """Yields the microseconds that it has worked, now and then. The state may change there."""
-        lines, entry = self._lines, self._priorities.entry
-        if len(lines) <= _SHORT:
-            self._heap = [entry(terms, *line[0]) for terms, line in lines.items()]
-        else:
-            every, behind = list(lines), self._behind
-            for first in range(0, len(every), _LINES_AT_ONCE):
-                for terms in every[first : first + _LINES_AT_ONCE]:
-                    if line := lines.get(terms):
-                        head = entry(terms, *line[0])
-                        heappush(behind.setdefault(head[4].kind, []), head)
-                yield _LINE_US * _LINES_AT_ONCE
-            self._heap = [heappop(alike) for alike in behind.values()]
+    def oldest(self, after: Entry | None) -> Entry | None:
+        """Where age alone decides, this is the next in order, and it takes no `fill` to know."""
+        by_age = self._state.by_age
+        place = bisect_right(by_age, after[2:4]) if after else 0
+        if place == len(by_age):
+            return None
+        eligible_time, number = by_age[place]
+        return self._priorities.entry(self._state.jobs[number].terms, eligible_time, number)
+
+    def fill(self, most_cpus: float = math.inf, after: Entry | None = None) -> Iterator[int]:
+        """Queue the jobs that need at most so many CPUs, and are younger than `after`.
+
+        Yields the microseconds that it has worked, now and then. The state may change there.
+        """
+        lines, entry, since = self._lines, self._priorities.entry, after[2:4] if after else (-1, -1)
+        every = [terms for terms in lines if terms.cpus <= most_cpus]
+        for first in range(0, len(every), _LINES_AT_ONCE):
+            heads = [
+                entry(terms, *(line[0] if line[0] > since else line[bisect_right(line, since)]))
+                for terms in every[first : first + _LINES_AT_ONCE]
+                if (line := lines.get(terms)) and line[-1] > since
+            ]
+            if len(every) <= _SHORT:
+                self._heap = heads
+            else:
+                for head in heads:
+                    heappush(self._behind.setdefault(head[4].kind, []), head)
+                yield _LINE_US * len(heads)
+        self._heap += map(heappop, self._behind.values())
         heapify(self._heap)
 
     def pop(self) -> Entry:

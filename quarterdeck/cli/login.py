@@ -36,7 +36,9 @@ def bring_up(
         return log_in(client, dict(passphrases or {}), timeout_s)
 
 
-def log_in(client: EngineClient, passphrases: dict[str, str], timeout_s: float = 60) -> EngineStatus:
+def log_in(
+    client: EngineClient, passphrases: dict[str, str], timeout_s: float = 60
+) -> EngineStatus:
     """Wait for each node's answer, asking for the passphrases that might let one in."""
     while True:
         client.ask(Login({key: text for key, text in passphrases.items() if text}))

@@ -205,7 +205,14 @@ def _job_of(launch: Launch) -> int:
 
 def _derived(state: State) -> object:
     usage = {name: each for name, each in state.usage.items() if each.allocations}
-    return state.lines, usage, state.running, state.task_total, state.dependents, state.perishable
+    return (
+        (state.lines, state.by_age, state.niced),
+        usage,
+        state.running,
+        state.task_total,
+        state.dependents,
+        state.perishable,
+    )
 
 
 def _check_books(state: State) -> None:

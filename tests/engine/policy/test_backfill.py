@@ -155,11 +155,10 @@ def test_a_long_pass_pauses_and_skips_what_changed_meanwhile(monkeypatch):
     sim = Simulated()
     engine = sim.world.engine
     engine.scheduler.paused = True
-    cancelled, *others = (sim.submit("-c 2") for _ in range(5))
+    first, cancelled, *others = (sim.submit("-c 2") for _ in range(5))
     engine.scheduler.paused = False
     engine.flush()
-    assert engine.busy
-    assert not engine.state.attempts
-    sim.do(Drain, "n1")
+    assert (engine.busy, len(engine.state.attempts)) == (True, 1)
+    engine.commands.execute(Drain(("n1",)), "u01", "drain")
     sim.do(Cancel, cancelled)
-    assert [sim.row(job).nodes for job in others] == [("n2",), ("n2",), (), ()]
+    assert [sim.row(job).nodes for job in (first, *others)] == [("n1",), ("n2",), ("n2",), ()]

@@ -105,7 +105,8 @@ def test_an_undeclared_account_buys_no_share():
 
 def test_priority_is_the_sum_of_its_terms_and_sets_the_order():
     sim = Simulated(
-        '[priority]\nage = 100\nmax_age = "100s"\nsize = 80\nqos = 1000\npartition = 10\nfair_share = 0\n'
+        '[priority]\nage = 100\nmax_age = "100s"\nsize = 80\nqos = 1000\npartition = 10\n'
+        "fair_share = 0\n"
         '[[nodes]]\nnames = "n1"\n[[partitions]]\nname = "p"\npriority = 7\n'
         '[[qos]]\nname = "normal"\npriority = 1\n[[qos]]\nname = "high"\npriority = 4'
     )

@@ -6,7 +6,8 @@ from support.simulated import Simulated
 
 def by_qos(mode, nodes="n1"):
     return Simulated(
-        f'[[nodes]]\nnames = "{nodes}"\n[[qos]]\nname = "low"\npreempt_mode = "{mode}"\ngrace = "2m"\n'
+        f'[[nodes]]\nnames = "{nodes}"\n[[qos]]\nname = "low"\npreempt_mode = "{mode}"\n'
+        'grace = "2m"\n'
         '[[qos]]\nname = "safe"\n[[qos]]\nname = "high"\npreempts = ["low"]'
     )
 

@@ -23,7 +23,8 @@ TWO = '[[nodes]]\nnames = "n[1-2]"\n'
             "user u01 is 2G of memory",
         ),
         (
-            f'{TWO}[[accounts]]\nname = "top"\nlimits = {{ cpus = 2 }}\n[[accounts]]\nname = "lab"\nparent = "top"',
+            f'{TWO}[[accounts]]\nname = "top"\nlimits = {{ cpus = 2 }}\n[[accounts]]\n'
+            'name = "lab"\nparent = "top"',
             "-A lab",
             "account top is 2 CPUs",
         ),
@@ -53,8 +54,10 @@ def test_a_limit_holds_a_job_back_and_nobody_else(rules, options, scope):
 
 def test_what_no_limit_would_ever_allow_is_refused():
     sim = Simulated(
-        f'{TWO}[[qos]]\nname = "debug"\nmax_time = "30m"\nuser_limits = {{ cpus = 2, submitted = 3 }}\n'
-        '[[qos]]\nname = "gold"\n[[accounts]]\nname = "lab"\nqos = ["debug"]\n[[accounts]]\nname = "other"\n'
+        f'{TWO}[[qos]]\nname = "debug"\nmax_time = "30m"\n'
+        f"user_limits = {{ cpus = 2, submitted = 3 }}\n"
+        '[[qos]]\nname = "gold"\n[[accounts]]\nname = "lab"\nqos = ["debug"]\n'
+        '[[accounts]]\nname = "other"\n'
         '[[users]]\nnames = "u01"\naccounts = "lab"'
     )
     for options, words in {
@@ -88,8 +91,10 @@ def test_a_users_later_job_cannot_use_up_the_limit_that_their_reserved_one_needs
 
 
 FEATURES = (
-    'licenses = ["ansys:3"]\n[[nodes]]\nnames = "a[1-2]"\nfeatures = ["ib", "old"]\ngres = ["fpga:2"]\n'
-    '[[nodes]]\nnames = "b[1-2]"\nfeatures = ["new"]\n[[nodes]]\nnames = "c1"\nfeatures = ["ib", "new"]\n'
+    'licenses = ["ansys:3"]\n[[nodes]]\nnames = "a[1-2]"\nfeatures = ["ib", "old"]\n'
+    'gres = ["fpga:2"]\n'
+    '[[nodes]]\nnames = "b[1-2]"\nfeatures = ["new"]\n[[nodes]]\nnames = "c1"\n'
+    'features = ["ib", "new"]\n'
 )
 
 
@@ -208,6 +213,8 @@ def test_a_recurring_reservation_serves_its_own_jobs_only_within_its_windows():
         (87000, ("n2",)),
     ]
     assert (sim.row(open_ended).end_time, sim.row(outsider).state) == (START + 4200, "PENDING")
+    sim.run(2400)
+    assert sim.states(second, outsider) == ["COMPLETED", "PENDING"]
     sim.do(Unreserve, "class")
     assert sim.states(outsider) == ["RUNNING"]
 
@@ -272,5 +279,6 @@ def test_what_fits_says_does_start_and_why_offers_a_smaller_request():
     gaps = sim.ask(Fits()).rows
     assert len(gaps) == 2
     for gap in gaps:
-        options = f"-N {gap.nodes} -c {gap.cpus} --gpus-per-node={gap.gpus} --mem={gap.memory_mib} -t {gap.for_s or 0}s"
+        options = f"-N {gap.nodes} -c {gap.cpus} --gpus-per-node={gap.gpus}"
+        options += f" --mem={gap.memory_mib} -t {gap.for_s or 0}s"
         assert sim.ask(Preview(sim.spec(options))).text == "Starts now."
