@@ -1,0 +1,84 @@
+"""Record a store in today's format, and what its clients are told. Run it when the format changes:
+
+    PYTHONPATH=tests python tests/engine/store/formats/record.py
+
+The files of a format that has been released must never change.
+"""
+
+from pathlib import Path
+
+from quarterdeck.engine.api import requests
+from quarterdeck.engine.api.spec import Repeat, ReservationSpec, When
+from quarterdeck.engine.core.facts import Restored
+from quarterdeck.engine.store import schema
+from support.simulated import Simulated, cluster_from
+from support.stored import told
+
+CLUSTER = """
+licenses = ["solver:4"]
+user_limits = { running = 100 }
+[[nodes]]
+names = "n[1-4]"
+cpus = 16
+gpus = "a100:2"
+features = ["ib"]
+gres = ["fpga:4"]
+[[accounts]]
+name = "lab"
+[[users]]
+names = "u01"
+accounts = "lab"
+[[qos]]
+name = "normal"
+preempt_mode = "suspend"
+[[qos]]
+name = "urgent"
+preempts = ["normal"]
+[[switches]]
+name = "leaf"
+nodes = "n[1-4]"
+"""
+
+
+def make_every_kind_of_fact(sim, node):
+    done = sim.submit("-J done --gpus=a100:1 --mem=1G -C ib --gres=fpga:1 -L solver", run_s=5)
+    failed = sim.submit("-J 'fäiled [x]' -t 10", run_s=5, exit_code=3)
+    array = sim.submit("-J sweep --array=1-9:2%2 -t 10", run_s=8)
+    sim.submit(f"-J next --array=1-9:2 -d aftercorr:{array},afterok:{failed}")
+    held = sim.submit("-J held --begin=now+1hour --deadline=now+9hours -t 60 --time-min=5")
+    sim.run(10)
+    sim.do(requests.Hold, held, f"{array}_9")
+    sim.do(requests.Release, held)
+    sim.do(requests.Requeue, done)
+    sim.ask(requests.Edit((held,), sim.spec("--nice=5"), ("nice",)))
+    sim.do(requests.Cancel, sim.submit("-J cancelled"))
+    sim.do(requests.Drain, node, "n1", reason="fan")
+    sim.do(requests.Resume, "n1")
+    for name in (f"kept-{node}", "dropped"):
+        sim.ask(
+            requests.Reserve(ReservationSpec(name, (node,), When(9000, True), 60, Repeat.DAILY))
+        )
+    sim.do(requests.Unreserve, "dropped")
+
+
+def main():
+    sim = Simulated(CLUSTER)
+    engine = sim.world.engine
+    make_every_kind_of_fact(sim, "n3")
+    sim.submit("-J victim -w n2 -c 16"), sim.submit("-J urgent -w n2 -c 16 --qos=urgent", run_s=12)
+    engine.store.journal.compact(engine.state)
+    make_every_kind_of_fact(sim, "n4")
+    engine.reconfigure(cluster_from(f'name = "renamed"\n{CLUSTER}'))
+    sim.nodes["n3"].power_off(), sim.nodes["n3"].power_on()
+    sim.run(30)
+    state = engine.state
+    engine.recorder.record([Restored(sim.world.now, state.next_job + 5, state.next_attempt + 5)])
+    engine.flush()
+    path = Path(__file__).with_name(f"{schema.FORMAT}.sqlite")
+    path.unlink(missing_ok=True)
+    engine.store.database.connection.execute("VACUUM INTO ?", (str(path),))
+    path.with_suffix(".txt").write_text(told(engine))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,24 @@
+from quarterdeck.engine.api import requests
+from quarterdeck.engine.views.answers import Views
+
+
+def told(engine):
+    """What clients are told of a store's contents, as far as no policy or link comes into it."""
+
+    def ask(request):
+        return Views(engine).answer(request, "u01")
+
+    lines = []
+    rows = ask(requests.ListJobs(ended_within_s=None)).rows
+    for row in sorted(rows, key=lambda row: int(row.id)):
+        tasks = ask(requests.ListJobs(tasks_of=row.id)).rows if row.array else [row]
+        for job in (ask(requests.Describe(task.id)) for task in tasks):
+            task = job.row
+            asked = task.id, task.name, task.user, task.account, task.qos, task.asks, job.script
+            became = task.state.value, task.exit_code, task.nodes, task.start_time, task.end_time
+            lines.append((*asked, *became, job.restarts, job.dependencies, job.begin, job.deadline))
+    lines += [(row.name, row.nodes, row.repeat) for row in ask(requests.ListReservations()).rows]
+    lines += [(row.account, row.user, round(row.usage_s)) for row in ask(requests.Shares()).rows]
+    events = ask(requests.Events(limit=1000)).rows
+    lines += [(row.time, row.job, row.node, row.text) for row in events if row.job or row.node]
+    return "".join(f"{line}\n" for line in lines)
