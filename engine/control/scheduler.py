@@ -17,6 +17,7 @@ _PASS_EVERY_S, _FORECAST_EVERY_S = 120, 10
 """Time alone changes the plan, as jobs age and outlive their limits or estimates."""
 _SLICES_AT_ONCE = 2
 """Of a forecast, while a client waits for it. The rest is made between requests."""
+_RECENT_S = 2
 _FRESH_SLOTS = 32
 _REUSE_S_PER_SLOT = 0.004
 """A long forecast is reused for several times what it cost, so watchers can't swamp the engine."""
@@ -30,6 +31,8 @@ class Scheduler:
         self.paused = False
         self.patient = False
         """Set where no client can be kept waiting: a forecast is then always finished at once."""
+        self.shortfalls = 0
+        """Counts the forecasts handed out too old or unfinished. It is worth asking again then."""
         self._planner = Planner(recorder.state, self._in_reach)
         self._deciding: Iterator[Fact | None] | None = None
         self._decided: _Moment | None = None
@@ -46,6 +49,10 @@ class Scheduler:
     @property
     def survey(self) -> Survey:
         return self.planner.survey
+
+    @property
+    def forecasting(self) -> bool:
+        return self._forecasting is not None
 
     @property
     def under_way(self) -> bool:
@@ -90,6 +97,8 @@ class Scheduler:
             self._forecasting = forecast, moment, forecast.steps()
         unfinished = self._forecasting[0]
         self._advance_forecast(None if self.patient else _SLICES_AT_ONCE)
+        recent = self._forecast and self._clock.steady_s() < self._forecast[2] + _RECENT_S
+        self.shortfalls += self.forecasting and (fresh or not recent)
         return self._forecast[0] if self._forecast else unfinished
 
     def _pass_is_due(self) -> bool:

@@ -15,6 +15,8 @@ from quarterdeck.engine.core.past import Meter, PastRun
 from quarterdeck.engine.core.rules import Rules
 from quarterdeck.engine.core.terms import Owner, Terms
 
+_SPARE_TERMS = 10_000
+
 Line = list[tuple[int, int]]
 """The eligible time and id of each job, on some terms, that has a task to start. Oldest first."""
 
@@ -68,9 +70,8 @@ class State:
         self.task_total = 0
         self.layout = object()
         """Replaced whenever nodes, rules or reservations change, for caches to notice."""
-        shared: dict[Terms, Terms] = {}
+        self._shared_terms: dict[Terms, Terms] = {}
         for job in self.jobs.values():
-            job.terms = shared.setdefault(job.terms, job.terms)
             self.index(job)
         for allocation in self.allocations.values():
             self.occupy(allocation)
@@ -110,6 +111,9 @@ class State:
 
     def index(self, job: Job) -> None:
         """Enter a job in the indexes, as it is new or after a change."""
+        if len(self._shared_terms) > 2 * len(self.jobs) + _SPARE_TERMS:
+            self._shared_terms = {}
+        job.terms = self._shared_terms.setdefault(job.terms, job.terms)
         self.enlist(job)
         self.task_total += len(job.tasks.states)
         if job.terms.deadline or (job.after and job.after.kill):

@@ -11,7 +11,6 @@ that doesn't is given a reservation at its earliest start, up to a depth in each
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Generator, Iterator
 from enum import Enum, auto
 
@@ -96,7 +95,7 @@ class Pass:
         Return the last that has had its turn. Mostly, little is then left to rank.
         """
         last = None
-        while (entry := queue.oldest(last)) and self._goes_on(self._state.could_use):
+        while (entry := queue.oldest(last)) and self._goes_on(entry, self._state.could_use):
             last = entry
             if (yield from self._consider(entry)) is not _Chance.LINE:
                 break
@@ -104,13 +103,12 @@ class Pass:
         return last
 
     def _take_ranked(self, queue: Queue, after: Entry | None) -> Iterator[Step]:
-        bookings, most_cpus, full_lanes = self.bookings, math.inf, len(self._full)
-        if self._all_reserved():
-            most_cpus = 0 if self._in_order_only else bookings.plan.pool[CPUS][0]
-        for work_us in queue.fill(most_cpus, after) if most_cpus > 0 else ():
+        bookings, full_lanes, all_reserved = self.bookings, len(self._full), self._all_reserved()
+        if all_reserved and self._in_order_only:
+            return
+        for work_us in queue.fill(bookings.might_start if all_reserved else list, after):
             yield from self._pause(work_us)
-        while queue and not self.again and self._goes_on(queue.could_use):
-            entry = queue.pop()
+        while queue and not self.again and self._goes_on(entry := queue.pop(), queue.could_use):
             if self._displacing.suspended:
                 yield from self._continue_suspended(-entry[0])
             chance = _Chance.NONE if self.again else (yield from self._consider(entry))
@@ -132,9 +130,8 @@ class Pass:
         )
 
     def _consider(self, entry: Entry) -> Generator[Step, None, _Chance]:
-        *_, number, standing = entry
-        job, bookings = self._state.jobs.get(number), self.bookings
-        room = job.room if job and job.terms == standing.terms else 0
+        job, standing, bookings = self._state.jobs.get(entry[3]), entry[4], self.bookings
+        room = job.room if job is not None and job.terms == standing.terms else 0
         if job is None or not room:
             return _Chance.LINE
         if job.not_before > self._now:
@@ -236,10 +233,12 @@ class Pass:
     def _insists(self, standing: Standing) -> bool:
         return bool(standing.tier or standing.terms.deadline) and self._extras < _EXTRA_RESERVATIONS
 
-    def _goes_on(self, could_use: Callable[[int], bool]) -> bool:
+    def _goes_on(self, entry: Entry, could_use: Callable[[int], bool]) -> bool:
         """Once nothing more can start, a reservation would guard against nobody."""
-        if not (self._dry or self._state.rules.preempts or self.bookings.promised_now):
-            self._spent = not could_use(self.bookings.plan.pool[CPUS][0])
+        free = self.bookings.plan.pool[CPUS][0]
+        if entry[4].terms.cpus <= free or self._dry or self._state.rules.preempts:
+            return True
+        self._spent = not (self.bookings.promised_now or could_use(free))
         return not self._spent
 
     def _continue_suspended(self, tier: int) -> Iterator[Step]:

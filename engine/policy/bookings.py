@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from bisect import bisect_left
+from collections.abc import Iterable
+from itertools import accumulate
 
 from msgspec.structs import replace
 
 from quarterdeck.engine.core.cluster import Backfill
 from quarterdeck.engine.core.entitlement import least_use
 from quarterdeck.engine.core.jobs import Job
+from quarterdeck.engine.core.terms import Terms
 from quarterdeck.engine.policy.holdings import tally, use_of
-from quarterdeck.engine.policy.layout import Mask
+from quarterdeck.engine.policy.layout import CPUS, Mask
 from quarterdeck.engine.policy.limits import Breach, breach
 from quarterdeck.engine.policy.placement import Need
 from quarterdeck.engine.policy.plan import Plan
@@ -30,7 +33,7 @@ class Bookings:
         self.starts: list[Slot] = []
         self.reservations: dict[int, Slot] = {}
         """By job, in order of priority."""
-        self.depths: Counter[Lane] = Counter()
+        self.depths: dict[Lane, int] = {}
         self._kept: dict[int, Slot] = {}
         self.roomless: set[Need] = set()
         """Those that are known not to fit even for an instant."""
@@ -59,6 +62,19 @@ class Bookings:
                 return slot
         return None
 
+    def might_start(self, waiting: Iterable[Terms]) -> list[Terms]:
+        """Those for which the pool has the CPUs, from now for as long as they would need them."""
+        plan = self.plan
+        lows, times, now = list(accumulate(plan.pool[CPUS], min)), plan.times, plan.now
+        fitting = [terms for terms in waiting if terms.cpus <= lows[0]]
+        if self.predicting or lows[-1] == lows[0]:
+            return fitting
+        return [
+            each
+            for each in fitting
+            if each.cpus <= lows[bisect_left(times, now + each.shortest_s) - 1]
+        ]
+
     def longest_now(self, want: Want, need: Need) -> Slot | None:
         return self.plan.longest_now(want, need, self._start_among)
 
@@ -78,7 +94,7 @@ class Bookings:
         """It counts against its owner's limits from now, or their later jobs could delay it."""
         slot.reserved = True
         self.reservations[slot.job.id] = slot
-        self.depths[_lane(slot)] += 1
+        self.depths[_lane(slot)] = self.depths.get(_lane(slot), 0) + 1
         self._book(slot)
 
     def bar_starts(self, rows: list[int]) -> None:

@@ -7,13 +7,15 @@ can dismiss them all.
 
 from __future__ import annotations
 
-import math
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from heapq import heapify, heappop, heappush
 
+from quarterdeck.engine.core.terms import Terms
 from quarterdeck.engine.policy.priority import Entry, Standing
 from quarterdeck.engine.policy.survey import Survey
+
+Sieve = Callable[[Iterable[Terms]], list[Terms]]
 
 _SHORT = 256
 _LINES_AT_ONCE = 1000
@@ -39,13 +41,13 @@ class Queue:
         eligible_time, number = by_age[place]
         return self._priorities.entry(self._state.jobs[number].terms, eligible_time, number)
 
-    def fill(self, most_cpus: float = math.inf, after: Entry | None = None) -> Iterator[int]:
-        """Queue the jobs that need at most so many CPUs, and are younger than `after`.
+    def fill(self, among: Sieve = list, after: Entry | None = None) -> Iterator[int]:
+        """Queue the jobs on the terms that `among` lets through, which are younger than `after`.
 
         Yields the microseconds that it has worked, now and then. The state may change there.
         """
         lines, entry, since = self._lines, self._priorities.entry, after[2:4] if after else (-1, -1)
-        every = [terms for terms in lines if terms.cpus <= most_cpus]
+        every = among(lines)
         for first in range(0, len(every), _LINES_AT_ONCE):
             heads = [
                 entry(terms, *(line[0] if line[0] > since else line[bisect_right(line, since)]))

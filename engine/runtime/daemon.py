@@ -38,8 +38,9 @@ from quarterdeck.wire.record import Record
 _TICK_S = 1
 _TIDY_S = 3600
 _LONGEST_WATCH_S = 300
-_FIRST_LINKS_S = 3
-"""For so long after the start, a request that concerns the nodes waits for their first links."""
+_FORECAST_WAIT_S = 2
+_FIRST_LINKS_S, _FIRST_NEWS_S = 3, 1.2
+"""For so long after the start, a submission and a query wait to hear from the nodes."""
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +48,7 @@ log = logging.getLogger(__name__)
 class Daemon:
     def __init__(self, home: Home, ownership: Ownership, *, to_stop: bool) -> None:
         self._home, self._ownership, self._to_stop = home, ownership, to_stop
+        self._started, self._started_s = int(time.time()), time.monotonic()
         self._cluster_text = _contents(home.cluster_file)
         cluster = read_cluster(home.cluster_file)
         self._engine = Engine(open_store(home.store_file), cluster, SystemClock())
@@ -57,7 +59,6 @@ class Daemon:
         self._fleet = Fleet(self._driver, self._parcels, os.path.join(home.state_dir, "fetched"))
         self._files = NodeFiles(self._driver, self._fleet)
         self._server = Server(home.socket_file, self._handle)
-        self._started, self._started_s = self._engine.clock.now(), time.monotonic()
         self._handlers: dict[type, Callable[[Any, Call, str], Awaitable[Record]]] = {
             requests.Submit: self._submit,
             requests.Watch: self._watch,
@@ -123,9 +124,22 @@ class Daemon:
             raise internal_error(self._home.log_file) from None
 
     async def _query(self, request: requests.Request[Record], _: Call, user: str) -> Record:
-        await self._first_links(self._unheard)
+        await self._first_links(self._unheard, _FIRST_NEWS_S)
         self._driver.settle()
-        return self._views.answer(request, user)
+        scheduler = self._engine.scheduler
+        shortfalls, answer = scheduler.shortfalls, self._views.answer(request, user)
+        if scheduler.shortfalls > shortfalls:
+            await self._finish_forecast()
+            answer = self._views.answer(request, user)
+        return answer
+
+    async def _finish_forecast(self) -> None:
+        """Others are served meanwhile."""
+        give_up_s = time.monotonic() + _FORECAST_WAIT_S
+        while self._engine.scheduler.forecasting and time.monotonic() < give_up_s:
+            self._driver.feed(lambda: None)
+            await asyncio.sleep(0)
+        self._driver.settle()
 
     async def _command(
         self, command: requests.Command[requests.Reply], call: Call, user: str
@@ -153,8 +167,10 @@ class Daemon:
         contacts = self._engine.links.contacts.values()
         return any(each.fault is None and each.sample is None for each in contacts)
 
-    async def _first_links(self, awaited: Callable[[], object]) -> None:
-        patience_s = self._started_s + _FIRST_LINKS_S - time.monotonic()
+    async def _first_links(
+        self, awaited: Callable[[], object], within_s: float = _FIRST_LINKS_S
+    ) -> None:
+        patience_s = self._started_s + within_s - time.monotonic()
         if patience_s > 0:
             await self._driver.until(lambda: not awaited(), patience_s)
 

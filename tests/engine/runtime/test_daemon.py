@@ -9,7 +9,7 @@ import pytest
 
 from quarterdeck.engine.api.envelope import PROTOCOL, Call, Failure
 from quarterdeck.engine.api.requests import Describe, ListJobs, Submit, Tail, Timeline
-from quarterdeck.engine.api.spec import JobSpec
+from quarterdeck.engine.api.spec import JobSpec, Resources
 from quarterdeck.engine.api.views import Receipt
 from quarterdeck.wire.frames import FrameReader, frame
 from support.deck import QDECK, Deck
@@ -168,3 +168,11 @@ def test_a_deleted_socket_comes_back(deck):
     os.unlink(deck.home.socket_file)
     assert deck.json("jobs") == []
     assert deck.json("status")["pid"] == engine
+
+
+def test_a_long_queue_has_estimates_at_the_first_asking(deck):
+    deck.submit("-c", "2", "-t", "10", "--wrap", "exec sleep 600")
+    spec = JobSpec("a", "#!/bin/sh", "/", resources=Resources(cpus_per_task=2), time_limit_s=60)
+    jobs = [deck.client.ask(Submit(spec)).id for _ in range(200)]
+    first = deck.client.ask(Describe("1")).row.start_time
+    assert deck.client.ask(Describe(jobs[-1])).row.planned_start == first + 600 + 199 * 60
