@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from quarterdeck.engine.api import text
+from quarterdeck.engine.api import limits, text
 from quarterdeck.engine.api.errors import InvalidError
 from quarterdeck.engine.api.requests import Edit
 from quarterdeck.engine.api.spec import UNLIMITED, JobSpec, Resources
 from quarterdeck.engine.core import admission, dependencies
 from quarterdeck.engine.core.commands import running_in
-from quarterdeck.engine.core.entitlement import check_timing
+from quarterdeck.engine.core.entitlement import check_submitted, check_timing
 from quarterdeck.engine.core.facts import AttemptAdjusted, Fact, JobEdited
-from quarterdeck.engine.core.jobs import WAITING, Job, Tasks
+from quarterdeck.engine.core.jobs import ENDED, WAITING, Job, Tasks
+from quarterdeck.engine.core.names import storable
 from quarterdeck.engine.core.selection import Selection
 from quarterdeck.engine.core.state import State
 
@@ -32,13 +33,25 @@ def changed_spec(state: State, chosen: Selection, spec: JobSpec, edit: Edit) -> 
         name: getattr(edit.changes.resources, name) for name in fields & {*Resources._fields}
     }
     changes = {name: getattr(edit.changes, name) for name in fields - resources.keys()}
+    # What the job got by default stays, even if the defaults have since changed.
+    owner = job.terms.owner
+    settled = {
+        "partition": ",".join(job.shape.partitions),
+        "account": owner.account,
+        "qos": owner.qos,
+    }
+    if "account" in fields:
+        del settled["qos"]
+    changes = {name: value for name, value in settled.items() if not getattr(spec, name)} | changes
     spec = spec.replace(resources=spec.resources.replace(**resources), **changes)
     if edit.extend_s:
         running = [state.allocations[each.allocation].limit_s for each in running_in(state, chosen)]
         limit_s = running[0] if running and not job.array else job.limit_s
-        if limit_s is None or limit_s + edit.extend_s <= 0:
+        if limit_s is None:
+            raise InvalidError(f"job {job.id} has no time limit to move", "give one with --time")
+        if limit_s + edit.extend_s <= 0:
             raise InvalidError(
-                f"job {job.id} has no time limit to move that far", "give the new one with --time"
+                f"job {job.id} has a limit of only {text.duration(limit_s)}", "take less off it"
             )
         spec = spec.replace(time_limit_s=limit_s + edit.extend_s)
     elif not fields & {"time_limit_s", "partition", "qos"}:
@@ -52,6 +65,13 @@ def edited(
     state: State, job: Job, spec: JobSpec, edit: Edit, find: dependencies.Finder, now: int
 ) -> Job:
     """The job as `spec` now makes it, for a JobEdited."""
+    waiting = job.tasks.count(*WAITING)
+    if not waiting and not state.rules.partitions.keys() >= {*job.shape.partitions}:
+        # Its partition has left the cluster file, and no rule is left to hold it to.
+        terms = replace(job.terms, limit_s=min(spec.time_limit_s or 0, limits.TIME_LIMIT_S) or None)
+        return replace(
+            job, name=storable(spec.name[: limits.TEXT_CHARS]), terms=terms, tasks=Tasks()
+        )
     new = admission.draft(state, spec, job.user, now)
     begins = new.eligible_time if "begin" in edit.fields else job.eligible_time
     new = replace(
@@ -64,8 +84,10 @@ def edited(
         after=None,
         tasks=Tasks(),
     )
-    if job.tasks.count(*WAITING):
+    if waiting:
         check_timing(state, new, now)
+    if (new.terms.owner, new.shape.partitions) != (job.terms.owner, job.shape.partitions):
+        check_submitted(state, new.terms, len(job.tasks) - job.tasks.count(*ENDED), job.id)
     if _sets_dependencies(edit):
         new.after = dependencies.resolve(state, new, spec, find, now)
     return new

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 from quarterdeck.engine.api import text
-from quarterdeck.engine.api.errors import InvalidError, UnavailableError
+from quarterdeck.engine.api.errors import InvalidError
 from quarterdeck.engine.api.spec import JobSpec
 from quarterdeck.engine.core.cluster import ROOT, Partition, Qos, Reservation
 from quarterdeck.engine.core.jobs import ENDED, Job
 from quarterdeck.engine.core.names import declared, storable
-from quarterdeck.engine.core.rules import Rules, Scope
+from quarterdeck.engine.core.quotas import Use, amount, breach_alone, least_use
+from quarterdeck.engine.core.rules import Rules
 from quarterdeck.engine.core.shape import Shape, shape_of
 from quarterdeck.engine.core.state import State
 from quarterdeck.engine.core.terms import Owner, Terms
-
-Use = tuple[int, int, int, int, int]
-"""What counts against limits, in the order of `LIMITED`."""
-LIMITED = ("running", "cpus", "memory_mib", "gpus", "nodes")
 
 
 def terms_of(state: State, spec: JobSpec, user: str, now: int) -> Terms:
@@ -26,7 +23,7 @@ def terms_of(state: State, spec: JobSpec, user: str, now: int) -> Terms:
     if spec.time_min_s and limit_s and spec.time_min_s > limit_s:
         raise InvalidError("--time-min is over the time limit", "lower it, or raise --time")
     shape = shape_of(spec.resources, partitions)
-    _check_within_limits(rules, owner, shape)
+    check_within_limits(rules, owner, shape, [(each, least_use(shape)) for each in partitions])
     return Terms(
         owner,
         shape,
@@ -40,18 +37,17 @@ def terms_of(state: State, spec: JobSpec, user: str, now: int) -> Terms:
     )
 
 
-def least_use(shape: Shape) -> Use:
-    total = shape.total
-    return 1, total.cpus, total.memory_mib, total.gpus, shape.min_nodes
-
-
-def amount(what: str, count: int) -> str:
-    """So much of one of `LIMITED`, in words."""
-    if what == "memory_mib":
-        return f"{text.memory(count)} of memory"
-    return text.plural(
-        count, {"running": "running job", "nodes": "node"}.get(what) or what[:3].upper()
-    )
+def check_within_limits(
+    rules: Rules, owner: Owner, shape: Shape, ways: list[tuple[str, Use]]
+) -> None:
+    """Refuse a job that is over a limit even alone. `ways` are partitions, and its use in each."""
+    found = [breach_alone(rules.scopes(owner, partition), use) for partition, use in ways]
+    if all(found) and (first := found[0]):
+        raise InvalidError(
+            f"{first.scope} may have {amount(first.what, first.most)}, so the job ({shape}) could "
+            "never start",
+            "ask for less",
+        )
 
 
 def check_timing(state: State, job: Job, now: int) -> None:
@@ -74,18 +70,18 @@ def check_timing(state: State, job: Job, now: int) -> None:
             )
 
 
-def check_submitted(state: State, terms: Terms, tasks: int) -> None:
+def check_submitted(state: State, terms: Terms, tasks: int, instead_of: int = 0) -> None:
     rules = state.rules
     for scope in rules.scopes(terms.owner, terms.shape.partitions[0]):
         if (most := scope.limits.submitted) is not None:
             total = tasks + sum(
                 len(job.tasks) - job.tasks.count(*ENDED)
                 for job in state.jobs.values()
-                if scope in rules.scopes(job.terms.owner, job.shape.partitions[0])
+                if job.id != instead_of
+                and scope in rules.scopes(job.terms.owner, job.shape.partitions[0])
             )
             if total > most:
-                error = InvalidError if tasks > most else UnavailableError
-                raise error(
+                raise InvalidError(
                     f"{scope} may have {text.plural(most, 'job')} submitted, not {total:,}",
                     "submit fewer, or wait for some to end",
                 )
@@ -139,22 +135,6 @@ def _partitions_and_limit(
         each.name for each in asked if not each.max_time_s or 0 < limit_s <= each.max_time_s
     )
     return tuple(dict.fromkeys(allowing)), limit_s or None
-
-
-def _check_within_limits(rules: Rules, owner: Owner, shape: Shape) -> None:
-    """Refuse a job that would be over a limit in each partition even if it ran alone."""
-    excesses = [_excess(rules.scopes(owner, each), least_use(shape)) for each in shape.partitions]
-    if all(excesses):
-        raise InvalidError(f"{excesses[0]}, so the job ({shape}) could never start", "ask for less")
-
-
-def _excess(scopes: tuple[Scope, ...], use: Use) -> str | None:
-    for scope in scopes:
-        for what, count in zip(LIMITED, use, strict=True):
-            most = getattr(scope.limits, what)
-            if most is not None and count > most:
-                return f"{scope} may have {amount(what, most)}"
-    return None
 
 
 def _reservation(state: State, asked: str, owner: Owner) -> Reservation:

@@ -22,10 +22,10 @@ from quarterdeck.engine.core.jobs import Job
 from quarterdeck.engine.policy.bookings import Bookings
 from quarterdeck.engine.policy.displacing import Displacing
 from quarterdeck.engine.policy.layout import CPUS, Mask
-from quarterdeck.engine.policy.priority import Entry, Lane, Standing
+from quarterdeck.engine.policy.priority import Entry, Standing
 from quarterdeck.engine.policy.queue import Queue
 from quarterdeck.engine.policy.survey import Survey
-from quarterdeck.engine.policy.want import FOREVER, Slot, Want
+from quarterdeck.engine.policy.want import FOREVER, Lane, Slot, Want
 
 Step = Slot | Fact | None
 """A task to start, a decision to record, or a good moment to serve clients."""
@@ -33,7 +33,7 @@ Step = Slot | Fact | None
 SLICE_US = 15_000
 _START_US = 400
 _EXTRA_RESERVATIONS = 32
-"""Beyond the depth, for jobs that have a deadline or may preempt."""
+"""Beyond the depth, for jobs that have a deadline, may preempt, or wait for a reservation's end."""
 
 
 class _Chance(Enum):
@@ -78,14 +78,14 @@ class Pass:
     def steps(self) -> Iterator[Step]:
         queue, bookings = Queue(self._survey), self.bookings
         if len(self._survey.promised) > 1:
-            bookings.keep_promises()
+            bookings.promises.pencil_in(self._survey)
         last = None
         if self._survey.priorities.by_age_alone and not self._displacing.suspended:
             last = yield from self._take_oldest(queue)
         if not self._spent:
             yield from self._take_ranked(queue, last)
         if not self._spent:
-            bookings.break_promises()  # Any that are left are of jobs which can't have their turn.
+            bookings.promises.break_all()  # Any that are left can't have their turn.
         if self._displacing.suspended and not self.again:
             yield from self._continue_suspended(0)
 
@@ -114,20 +114,19 @@ class Pass:
             chance = _Chance.NONE if self.again else (yield from self._consider(entry))
             if chance is _Chance.LINE:
                 queue.admit_successor(entry)
-            if chance is not _Chance.NONE or bookings.has_promises:
+            if chance is not _Chance.NONE or bookings.promises.slots:
                 queue.admit_alike(entry)
-            if len(self._full) > full_lanes and not bookings.has_promises:
+            if len(self._full) > full_lanes and not bookings.promises.slots:
                 full_lanes = len(self._full)
                 queue.keep_only(self._matters)
             yield from self._pause(15)
 
     def _all_reserved(self) -> bool:
-        """Whether no job that is left could be given a reservation."""
-        state = self._state
-        special = state.perishable or self._survey.calendar or self.bookings.has_promises
-        return not (special or state.rules.preempts) and len(self._full) == len(
-            state.rules.partitions
-        )
+        """Whether all that is left to do is to backfill."""
+        state, rules = self._state, self._state.rules
+        special = state.perishable or self._survey.calendar or self.bookings.promises.slots
+        plain = not (special or rules.preempts or rules.has_limits)
+        return plain and len(self._full) == len(rules.partitions)
 
     def _consider(self, entry: Entry) -> Generator[Step, None, _Chance]:
         job, standing, bookings = self._state.jobs.get(entry[3]), entry[4], self.bookings
@@ -137,65 +136,81 @@ class Pass:
         if job.not_before > self._now:
             self.wake_at = min(self.wake_at, job.not_before)
             return _Chance.ALIKE
-        was_promised = bookings.reconsider(job)
-        if not (was_promised or self._matters(standing)):
+        promised = bookings.promises.rub_out(job)
+        if not (promised or self._matters(entry)):
             return _Chance.NONE
-        # A job with no limit needs its nodes for ever, so all later promises are in its way.
-        if (job.limit_s is None or not was_promised) and self._outranks_promises(job, standing):
-            bookings.break_promises()
-        for _ in range(room):
+        for left in range(room, 0, -1):
+            # A job with no limit needs its nodes for ever, so any later promise is in its way.
+            if (job.limit_s is None or not promised) and self._outranks_promises(job, standing):
+                bookings.promises.break_all()
             want = self._want(job)
             slot = bookings.fit_now(want)
             if slot is None:
-                if self._may_reserve(standing) and (yield from self._blocked(job, standing)):
-                    return _Chance.LINE
-                return self._chance_of_others(want, standing)
+                return (yield from self._blocked(want, standing, left))
             bookings.start(slot)
             yield slot
             yield from self._pause(_START_US)
+            promised = False  # That was for one task.
             if not (self._dry or job.room):
                 break
         return _Chance.LINE
 
-    def _chance_of_others(self, want: Want, standing: Standing) -> _Chance:
-        """After a job has not started: might one that differs only in its owner?"""
-        shape, bookings = standing.terms.shape, self.bookings
+    def _blocked(
+        self, want: Want, standing: Standing, tasks: int
+    ) -> Generator[Step, None, _Chance]:
+        job, bookings = want.job, self.bookings
+        shape = job.shape
         if shape.switch_wait_s and want.picky_until > self._now:
             self.wake_at = min(self.wake_at, want.picky_until)
-        needs = self._survey.needs(shape)
+        overdue = self._state.rules.has_limits and self._is_overdue(job.eligible_time)
+        if overdue and not want.needs:
+            bookings.keep_limit_for(job)
+        # A preemptor makes room for several tasks at once, or their graces would add up.
+        for _ in range(tasks if standing.tier else 1):
+            if not (self._may_reserve(standing) and (yield from self._reserve(job, standing))):
+                break
+        else:
+            if self._may_reserve(standing):
+                return _Chance.LINE
         personal = bookings.predicting or shape.switches or self._state.rules.has_limits
-        if self._may_reserve(standing) or (personal and not bookings.roomless.issuperset(needs)):
-            return _Chance.ALIKE
-        return _Chance.NONE
+        hopeful = personal and not bookings.roomless.issuperset(self._survey.needs(shape))
+        return _Chance.ALIKE if overdue or hopeful or self._may_reserve(standing) else _Chance.NONE
 
-    def _blocked(self, job: Job, standing: Standing) -> Generator[Step, None, bool]:
-        """Reserve or preempt for it. Return whether the next in its line may have a slot too."""
-        bookings, terms = self.bookings, job.terms
+    def _reserve(self, job: Job, standing: Standing) -> Generator[Step, None, bool]:
+        """Or preempt. Return whether it is worth trying for another task on the same terms."""
+        bookings, own = self.bookings, job.terms.reservation
         if bookings.predicting and is_strict(job, self._settings, self._now):
             bookings.stop_predicting()
         bookings.plan.unfold()
         yield from self._pause(0)
         want = self._want(job)
         if not self._insists(standing):
-            want.needs = [
-                each for each in want.needs if (each.partition, terms.reservation) not in self._full
-            ]
+            want.needs = [each for each in want.needs if (each.partition, own) not in self._full]
         slot = self._earliest(want)
         if standing.tier and not self._dry:
             yield from self._pause(0)
+            if self._state.jobs.get(job.id) is not job or not job.room:
+                return False
             for step in self._displacing.make_room(want, slot):
                 self.again = True
                 yield step
         if slot is None or self.again:
             return False
-        lane = (slot.placement.partition, terms.reservation)
-        self._extras += lane in self._full
+        # One that waits for maintenance to end must not leave the weeks before it unguarded.
+        waits_for_calendar = own is None and slot.start in self._survey.calendar.moments
+        if waits_for_calendar and not self._in_order_only:
+            self._hopeless.add((standing.kind, tuple(want.needs)))
+            if self._extras < _EXTRA_RESERVATIONS:
+                self._extras += 1
+                bookings.reserve(slot, deepens=False)
+            return False
+        self._extras += slot.lane in self._full
         bookings.reserve(slot)
-        if bookings.depths[lane] >= self._depth:
-            self._full.add(lane)
+        if bookings.depths[slot.lane] >= self._depth:
+            self._full.add(slot.lane)
         if self._depth > 1:
             self.wake_at = min(self.wake_at, max(slot.start, self._now + 1))
-        return self._may_reserve(standing)
+        return True
 
     def _earliest(self, want: Want) -> Slot | None:
         terms, plan = want.job.terms, self.bookings.plan
@@ -218,14 +233,18 @@ class Pass:
 
     def _outranks_promises(self, job: Job, standing: Standing) -> bool:
         """Whether it will start or get a reservation ahead of those that are pencilled in."""
-        if not self.bookings.has_promises or standing.lanes <= self._full:
+        if not self.bookings.promises.slots or standing.lanes <= self._full:
             return False
         return self.bookings.plan.earliest(self._want(job)) is not None
 
-    def _matters(self, standing: Standing) -> bool:
-        return standing.terms.cpus <= self.bookings.plan.pool[CPUS][0] or self._may_reserve(
-            standing
-        )
+    def _matters(self, entry: Entry) -> bool:
+        standing = entry[4]
+        if standing.terms.cpus <= self.bookings.plan.pool[CPUS][0] or self._may_reserve(standing):
+            return True
+        return self._state.rules.has_limits and self._is_overdue(entry[2])
+
+    def _is_overdue(self, eligible_time: int) -> bool:
+        return self._now - eligible_time > self._settings.overdue_s
 
     def _may_reserve(self, standing: Standing) -> bool:
         return not standing.lanes <= self._full or self._insists(standing)
@@ -238,7 +257,7 @@ class Pass:
         free = self.bookings.plan.pool[CPUS][0]
         if entry[4].terms.cpus <= free or self._dry or self._state.rules.preempts:
             return True
-        self._spent = not (self.bookings.promised_now or could_use(free))
+        self._spent = not (self.bookings.promises.some_due or could_use(free))
         return not self._spent
 
     def _continue_suspended(self, tier: int) -> Iterator[Step]:

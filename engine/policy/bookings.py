@@ -9,17 +9,18 @@ from itertools import accumulate
 from msgspec.structs import replace
 
 from quarterdeck.engine.core.cluster import Backfill
-from quarterdeck.engine.core.entitlement import least_use
 from quarterdeck.engine.core.jobs import Job
+from quarterdeck.engine.core.quotas import Breach, Use, breach_alone, least_use
+from quarterdeck.engine.core.rules import Scope
 from quarterdeck.engine.core.terms import Terms
-from quarterdeck.engine.policy.holdings import tally, use_of
+from quarterdeck.engine.policy.holdings import use_of
 from quarterdeck.engine.policy.layout import CPUS, Mask
-from quarterdeck.engine.policy.limits import Breach, breach
+from quarterdeck.engine.policy.limits import Allowance
 from quarterdeck.engine.policy.placement import Need
 from quarterdeck.engine.policy.plan import Plan
-from quarterdeck.engine.policy.priority import Lane
+from quarterdeck.engine.policy.promises import Promises
 from quarterdeck.engine.policy.survey import Survey
-from quarterdeck.engine.policy.want import FOREVER, Slot, Want
+from quarterdeck.engine.policy.want import FOREVER, Lane, Slot, Want
 
 
 class Bookings:
@@ -29,12 +30,14 @@ class Bookings:
         self.predicting = survey.state.cluster.scheduling.backfill is Backfill.PREDICTIVE
         """Whether a job may backfill on its predicted run time, and not only on its limit."""
         self._start_among = usable
-        self.tallies = survey.holdings.tallies.copy()
+        self.allowance = Allowance(survey.holdings.used)
+        self.promises = Promises(self.plan, self._forget_failures)
         self.starts: list[Slot] = []
         self.reservations: dict[int, Slot] = {}
-        """By job, in order of priority."""
+        """The first of each job, in order of priority."""
+        self.reserved: list[Slot] = []
+        """With those of an array's further tasks."""
         self.depths: dict[Lane, int] = {}
-        self._kept: dict[int, Slot] = {}
         self.roomless: set[Need] = set()
         """Those that are known not to fit even for an instant."""
         self._failed: dict[Need, tuple[int, int]] = {}
@@ -49,7 +52,15 @@ class Bookings:
 
     def breach(self, job: Job, partition: str) -> Breach | None:
         scopes = self._rules.scopes(job.terms.owner, partition)
-        return breach(self.tallies, scopes, least_use(job.shape)) if scopes else None
+        end = self.plan.now + (job.terms.time_min_s or job.limit_s or FOREVER)
+        return self.allowance.breach(scopes, least_use(job.shape), job.id, end) if scopes else None
+
+    def keep_limit_for(self, job: Job) -> None:
+        """Unless the limit has been lowered below what the job needs: it would never be enough."""
+        partition = job.shape.partitions[0]
+        found, scopes = self.breach(job, partition), self._rules.scopes(job.terms.owner, partition)
+        if found and not breach_alone(scopes, least_use(job.shape)):
+            self.allowance.keep_for(job.id, found)
 
     def fit_now(self, want: Want) -> Slot | None:
         """With its whole limit or, if it allows that, the longest that fits."""
@@ -80,60 +91,32 @@ class Bookings:
 
     def within_limits(self, slot: Slot) -> bool:
         """A job that takes whole nodes turns out to use more than it asked for."""
-        placement = slot.placement
-        scopes = self._rules.scopes(slot.job.terms.owner, placement.partition)
-        use = use_of(self.plan.layout, placement.pool, len(placement.rows))
-        return not scopes or breach(self.tallies, scopes, use) is None
+        if not self._rules.has_limits:
+            return True
+        return not self.allowance.breach(*self._use(slot), slot.job.id, slot.start + slot.limit_s)
 
     def start(self, slot: Slot) -> None:
-        slot.backfilled = _lane(slot) in self.depths
+        slot.backfilled = slot.lane in self.depths
         self.starts.append(slot)
-        self._book(slot)
+        self.plan.take(slot)
+        if self._rules.has_limits:
+            self.allowance.start(*self._use(slot))
 
-    def reserve(self, slot: Slot) -> None:
-        """It counts against its owner's limits from now, or their later jobs could delay it."""
+    def reserve(self, slot: Slot, *, deepens: bool = True) -> None:
         slot.reserved = True
-        self.reservations[slot.job.id] = slot
-        self.depths[_lane(slot)] = self.depths.get(_lane(slot), 0) + 1
-        self._book(slot)
+        self.reservations.setdefault(slot.job.id, slot)
+        self.reserved.append(slot)
+        self.depths[slot.lane] = self.depths.get(slot.lane, 0) + deepens
+        self.plan.take(slot)
+        if self._rules.has_limits:
+            self.allowance.reserve(*self._use(slot), slot.job.id, slot.start)
 
     def bar_starts(self, rows: list[int]) -> None:
         self._start_among = self._start_among.copy()
         self._start_among[rows] = False
 
-    def keep_promises(self) -> None:
-        """Pencil in the last pass's reservations, so that none is pushed back when one moves up."""
-        jobs, now = self.survey.state.jobs, self.plan.now
-        for number, old in self.survey.promised.items():
-            job = jobs.get(number)
-            if job and job.room and job.terms is old.job.terms:
-                slot = replace(old, start=max(old.start, now))
-                if self.plan.holds(slot):
-                    self.plan.take(slot)
-                    self._kept[number] = slot
-
-    def reconsider(self, job: Job) -> bool:
-        """Rub out the job's pencilled slot, if it has one. It can only move to an earlier one."""
-        if job.id in self._kept:
-            self._give_back([self._kept.pop(job.id)])
-            return True
-        return False
-
-    def break_promises(self) -> None:
-        """For a newcomer that outranks all who are still pencilled in."""
-        kept, self._kept = list(self._kept.values()), {}
-        self._give_back(kept)
-
-    @property
-    def has_promises(self) -> bool:
-        return bool(self._kept)
-
-    @property
-    def promised_now(self) -> bool:
-        return bool(self._kept) and any(each.start <= self.plan.now for each in self._kept.values())
-
-    def promises(self) -> dict[int, Slot]:
-        return {**self.reservations, **self._kept}
+    def to_promise(self) -> dict[int, Slot]:
+        return {**self.reservations, **self.promises.slots}
 
     def stop_predicting(self) -> None:
         """Go by limits alone from here on, so that no wrong guess can delay the next job."""
@@ -162,19 +145,10 @@ class Bookings:
             self._failed[need] = asked
         return slot
 
-    def _book(self, slot: Slot) -> None:
-        self.plan.take(slot)
+    def _use(self, slot: Slot) -> tuple[tuple[Scope, ...], Use]:
         placement = slot.placement
-        if scopes := self._rules.scopes(slot.job.terms.owner, placement.partition):
-            tally(
-                self.tallies, scopes, use_of(self.plan.layout, placement.pool, len(placement.rows))
-            )
+        scopes = self._rules.scopes(slot.job.terms.owner, placement.partition)
+        return scopes, use_of(self.plan.layout, placement.pool, len(placement.rows))
 
-    def _give_back(self, slots: list[Slot]) -> None:
-        for slot in slots:
-            self.plan.take(slot, -1)
-            self.roomless, self._failed = set(), {}
-
-
-def _lane(slot: Slot) -> Lane:
-    return slot.placement.partition, slot.job.terms.reservation
+    def _forget_failures(self) -> None:
+        self.roomless, self._failed = set(), {}

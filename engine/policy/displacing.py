@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,9 +10,9 @@ import numpy as np
 from quarterdeck.engine.core.facts import AttemptAdjusted, Fact
 from quarterdeck.engine.policy import preemption
 from quarterdeck.engine.policy.bookings import Bookings
-from quarterdeck.engine.policy.holdings import Holding
+from quarterdeck.engine.policy.holdings import Holding, expected_end
 from quarterdeck.engine.policy.layout import CPUS, Counts, Mask
-from quarterdeck.engine.policy.placement import Need
+from quarterdeck.engine.policy.placement import Need, Placement
 from quarterdeck.engine.policy.want import Slot, Want
 
 
@@ -33,26 +34,45 @@ class Displacing:
 
     def resume(self, tier: int) -> Iterator[Fact]:
         """A suspended job has the first claim on its CPUs, before all jobs of its tier or below."""
-        state, plan = self._state, self._bookings.plan
-        free = plan.grid[0, CPUS].copy()
+        state = self._state
         while self.suspended and self._precedence(self.suspended[-1])[0] >= tier:
             holding = self.suspended.pop()
             allocation = holding.allocation
             if state.allocations.get(allocation.id) is not allocation or allocation.ends_by:
                 continue
-            cpus = [share.cpus for share in allocation.shares]
-            if (free[holding.rows] >= cpus).all():
-                free[holding.rows] -= cpus
+            if self._claim(holding) == self._now:
                 attempt = state.attempt_in(allocation.id)
                 yield AttemptAdjusted(self._now, attempt.id, allocation.limit_s, False, "continued")
-            self._bookings.bar_starts(holding.rows)
+
+    def _claim(self, holding: Holding) -> int:
+        """Book the rest of a suspended job's time from when its CPUs are free, and return that."""
+        plan, allocation, now = self._bookings.plan, holding.allocation, self._now
+        plan.unfold()
+        layout, job = plan.layout, self._state.jobs[allocation.job]
+        cpus = [share.cpus for share in allocation.shares]
+        free = (plan.grid[:, CPUS, holding.rows] >= cpus).all(axis=1)
+        start = plan.times[int(free.argmax())] if free.any() else plan.times[-1] + 1
+        left_s = expected_end(allocation, now) - now
+        lent = [[count] + [0] * (layout.width - 1) for count in cpus]
+        # The plan frees all else that it holds as if it continued now, so that is put off too.
+        for vectors, pool, begins, length_s in (
+            (lent, layout.pooled(lent, ()), start, left_s),
+            (holding.vectors, holding.pool, now + left_s, start - now),
+        ):
+            if length_s:
+                placement = Placement(allocation.partition, holding.rows, cpus, vectors, pool)
+                plan.take(Slot(job, begins, length_s, length_s, placement, reserved=True))
+        return start
 
     def _make_room(
         self, want: Want, need: Need, limit_s: int, otherwise: Slot | None
     ) -> list[Fact | Slot] | None:
         state, plan, job, now = self._state, self._bookings.plan, want.job, self._now
-        if any(plan.pool[at][0] < count for at, count in need.demand if at > plan.layout.all_gpus):
+        last = bisect_left(plan.times, now + limit_s)
+        licenses = ((at, count) for at, count in need.demand if at > plan.layout.all_gpus)
+        if any(min(plan.pool[at][:last]) < count for at, count in licenses):
             return None  # Nobody is preempted for a licence.
+        standing = self._survey.priorities.standing
         running = [
             holding
             for number, holding in self._survey.holdings.each.items()
@@ -60,7 +80,12 @@ class Displacing:
         ]
         leaving = [each for each in running if each.allocation.ends_by is not None]
         among, picky = self._unpromised(job.terms.reservation, limit_s), now < want.picky_until
-        victims = preemption.candidates(state, job, need, running, among, plan.usable, now)
+        # By its best partition, or two jobs that may each use both would take turns for ever.
+        tier = standing(job.terms).tier
+        lower = (
+            each for each in running if standing(state.jobs[each.allocation.job].terms).tier < tier
+        )
+        victims = preemption.candidates(state, job, need, lower, among, plan.usable, now)
         plan.work_us += 30 * len(running)
         chosen = victims and preemption.choose(
             need, self._free_after(leaving), among, victims, picky
@@ -88,7 +113,7 @@ class Displacing:
         """The nodes that neither a reservation nor a job further up the queue has a claim on."""
         plan, end = self._bookings.plan, self._now + limit_s
         among = plan.calendar.open_nodes(plan.usable, own, self._now, end).copy()
-        for slot in self._bookings.reservations.values():
+        for slot in self._bookings.reserved:
             if slot.start < end:
                 among[slot.placement.rows] = False
         return among

@@ -11,9 +11,11 @@ from msgspec.structs import replace
 from quarterdeck.engine.api import text
 from quarterdeck.engine.api.errors import InvalidError
 from quarterdeck.engine.api.spec import Resources
+from quarterdeck.engine.core.entitlement import check_within_limits
 from quarterdeck.engine.core.names import unknown
 from quarterdeck.engine.core.shape import Shape, shape_of
 from quarterdeck.engine.core.terms import Terms
+from quarterdeck.engine.policy.holdings import use_of
 from quarterdeck.engine.policy.layout import CPUS, MEMORY, Layout, Mask
 from quarterdeck.engine.policy.survey import Survey
 
@@ -61,6 +63,7 @@ def check_fit(survey: Survey, terms: Terms, asked: Resources) -> list[str]:
     state, layout, shape, among = survey.state, survey.layout, terms.shape, nodes_for(survey, terms)
     if (shape, terms.reservation) in survey.feasible or fits_when_empty(survey, shape, among):
         survey.feasible.add((shape, terms.reservation))
+        _check_whole_nodes(survey, terms, among)
         return []
     _check_names(layout, shape)
     allowed = allowed_nodes(survey, shape)
@@ -101,6 +104,19 @@ def check_fit(survey: Survey, terms: Terms, asked: Resources) -> list[str]:
     if terms.reservation:
         where += f" within reservation {terms.reservation}"
     raise InvalidError(f"the job ({shape}) can never fit {where}", remedy)
+
+
+def _check_whole_nodes(survey: Survey, terms: Terms, among: Mask) -> None:
+    """What such a job counts for against limits depends on the nodes: try the smallest."""
+    rules, layout, shape = survey.state.rules, survey.layout, terms.shape
+    if rules.has_limits and (shape.exclusive or shape.whole_memory) and layout.known.all():
+        found = (
+            need.place(layout.total, among, layout.total, False) for need in survey.needs(shape)
+        )
+        ways = [
+            (each.partition, use_of(layout, each.pool, len(each.rows))) for each in found if each
+        ]
+        check_within_limits(rules, terms.owner, shape, ways)
 
 
 def _check_names(layout: Layout, shape: Shape) -> None:

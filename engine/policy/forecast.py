@@ -52,8 +52,8 @@ class Forecast:
                 return  # The real pass has much to start, and will soon make all this untrue.
         bookings = self.bookings
         if not bookings.starts:  # What users are shown as reserved is promised from then on.
-            self.survey.promised = bookings.promises()
-        for slot in (*bookings.starts, *bookings.reservations.values()):
+            self.survey.promised = bookings.to_promise()
+        for slot in (*bookings.starts, *bookings.reserved):
             self._add(slot)
         bookings.plan.unfold()
         self._plan = bookings.plan.copy()

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from operator import add, sub
 
 from quarterdeck.engine.core.allocations import Allocation
-from quarterdeck.engine.core.entitlement import Use
+from quarterdeck.engine.core.quotas import NOTHING, Use
 from quarterdeck.engine.core.rules import Scope
 from quarterdeck.engine.core.state import State
 from quarterdeck.engine.policy.layout import CPUS, MEMORY, Layout
 
 ESTIMATE_S = 3600
 """How long a job with no time limit is expected to run. It doubles whenever it is outlived."""
-
-Tallies = defaultdict[Scope, Use]
 
 
 def expected_end(allocation: Allocation, now: int) -> int:
@@ -30,12 +27,6 @@ def expected_end(allocation: Allocation, now: int) -> int:
 
 def use_of(layout: Layout, pool: list[int], nodes: int) -> Use:
     return 1, pool[CPUS], pool[MEMORY], pool[layout.all_gpus], nodes
-
-
-def tally(tallies: Tallies, scopes: tuple[Scope, ...], use: Use, sign: int = 1) -> None:
-    for scope in scopes:
-        a, b, c, d, e = map(add if sign > 0 else sub, tallies[scope], use)
-        tallies[scope] = a, b, c, d, e
 
 
 class Holding:
@@ -60,9 +51,10 @@ class Holdings:
         self._state, self._layout = state, layout
         self.each: dict[int, Holding] = {}
         self.suspended: dict[int, Holding] = {}
-        self.free_pool = layout.pool
+        self.free_pool = self._pool = layout.pool
         self.free_grid = layout.total.copy()
-        self.tallies: Tallies = defaultdict(lambda: (0, 0, 0, 0, 0))
+        self.used: dict[Scope, Use] = {}
+        """Of each limit. A suspended job counts in full, since it continues without asking."""
 
     def catch_up(self) -> None:
         live, each = self._state.allocations, self.each
@@ -78,12 +70,21 @@ class Holdings:
                 if holding.allocation.suspended_at is not None:
                     self.suspended[number] = holding
                 self._count(holding, 1)
+        self.free_pool = self._pool
+        if not self._layout.single and self.free_grid.min(initial=0) < 0:
+            # A node that has shrunk under its jobs must not take from what the others have free.
+            lacking = (-self.free_grid).clip(0).sum(axis=1).tolist()
+            self.free_pool = list(map(add, self._pool, self._layout.pooled([lacking], ())))
 
     def _count(self, holding: Holding, sign: int) -> None:
         layout, allocation = self._layout, holding.allocation
-        self.free_pool = list(map(sub if sign > 0 else add, self.free_pool, holding.pool))
+        self._pool = list(map(sub if sign > 0 else add, self._pool, holding.pool))
         if not layout.single:
             for row, vector in zip(holding.rows, holding.vectors, strict=True):
                 self.free_grid[:, row] -= [sign * amount for amount in vector]
-        if scopes := self._state.rules.scopes(allocation.owner, allocation.partition):
-            tally(self.tallies, scopes, use_of(layout, holding.pool, len(holding.rows)), sign)
+        for scope in self._state.rules.scopes(allocation.owner, allocation.partition):
+            _, _, *rest = use_of(layout, holding.pool, len(holding.rows))
+            use = 1, sum(share.cpus for share in allocation.shares), *rest
+            self.used[scope] = tuple(
+                map(add if sign > 0 else sub, self.used.get(scope, NOTHING), use)
+            )

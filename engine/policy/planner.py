@@ -57,7 +57,7 @@ class Planner:
                 if not survey.current:
                     break
             else:
-                survey.promised, again = this.bookings.promises(), this.again
+                survey.promised, again = this.bookings.to_promise(), this.again
             self._wake(this.wake_at)
 
     def rehearse(self, now: int) -> Bookings:

@@ -14,12 +14,10 @@ from quarterdeck.engine.core.state import State
 from quarterdeck.engine.core.terms import Owner, Terms
 from quarterdeck.engine.policy import predictive
 from quarterdeck.engine.policy.fair_share import fair_tree
+from quarterdeck.engine.policy.want import Lane
 
 FAIR_SHARE_PERIOD_S = 10
 _SPARE_STANDINGS = 20_000
-
-Lane = tuple[str, str | None]
-"""A partition, and any advance reservation. Jobs compete for backfill reservations within one."""
 
 
 class Standing(Struct, gc=False):

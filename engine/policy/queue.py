@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from heapq import heapify, heappop, heappush
 
 from quarterdeck.engine.core.terms import Terms
-from quarterdeck.engine.policy.priority import Entry, Standing
+from quarterdeck.engine.policy.priority import Entry
 from quarterdeck.engine.policy.survey import Survey
 
 Sieve = Callable[[Iterable[Terms]], list[Terms]]
@@ -87,6 +87,6 @@ class Queue:
             return cpus > 0
         return any(entry[4].terms.cpus <= cpus for entry in self._heap)
 
-    def keep_only(self, matters: Callable[[Standing], bool]) -> None:
-        self._heap = [entry for entry in self._heap if matters(entry[4])]
+    def keep_only(self, matters: Callable[[Entry], bool]) -> None:
+        self._heap = [entry for entry in self._heap if matters(entry)]
         heapify(self._heap)

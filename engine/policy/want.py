@@ -9,6 +9,9 @@ from quarterdeck.engine.policy.calendar import Calendar
 from quarterdeck.engine.policy.holdings import ESTIMATE_S
 from quarterdeck.engine.policy.placement import Need, Placement
 
+Lane = tuple[str, str | None]
+"""A partition, and any advance reservation. Jobs compete for backfill reservations within one."""
+
 FOREVER = 1 << 40
 """As a limit: none. Such a job must stay clear of every reservation, since it may never end."""
 
@@ -55,6 +58,10 @@ class Slot(Struct, gc=False):
     placement: Placement
     backfilled: bool = False
     reserved: bool = False
+
+    @property
+    def lane(self) -> Lane:
+        return self.placement.partition, self.job.terms.reservation
 
     @property
     def end(self) -> int:

@@ -10,12 +10,11 @@ from quarterdeck.engine.api import text
 from quarterdeck.engine.control.engine import Engine
 from quarterdeck.engine.core.allocations import Allocation
 from quarterdeck.engine.core.cluster import Backfill
-from quarterdeck.engine.core.entitlement import amount
 from quarterdeck.engine.core.jobs import Job
+from quarterdeck.engine.core.quotas import Breach, amount
 from quarterdeck.engine.core.shape import Shape
 from quarterdeck.engine.policy.feasibility import allowed_nodes, option_values
 from quarterdeck.engine.policy.holdings import expected_end
-from quarterdeck.engine.policy.limits import Breach
 from quarterdeck.engine.policy.want import FOREVER, Slot
 from quarterdeck.engine.views.job_rows import dependency_words
 from quarterdeck.engine.views.nodes import node_state

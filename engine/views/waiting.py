@@ -10,12 +10,12 @@ from quarterdeck.engine.control.engine import Engine
 from quarterdeck.engine.core import dependencies
 from quarterdeck.engine.core.allocations import Allocation
 from quarterdeck.engine.core.jobs import Job, TaskState
+from quarterdeck.engine.core.quotas import Breach
 from quarterdeck.engine.core.shape import Shape
 from quarterdeck.engine.policy.backfill import is_strict
 from quarterdeck.engine.policy.feasibility import allowed_nodes, fits_when_empty, nodes_for
 from quarterdeck.engine.policy.forecast import Forecast
 from quarterdeck.engine.policy.holdings import expected_end
-from quarterdeck.engine.policy.limits import Breach
 from quarterdeck.engine.policy.want import Slot
 
 

@@ -82,3 +82,23 @@ def test_a_reload_that_would_strand_a_job_changes_nothing(text, words):
     with pytest.raises(InvalidError, match=words):
         sim.world.engine.reconfigure(cluster_from(text))
     assert sim.world.engine.state.cluster is before
+
+
+def test_an_edit_leaves_alone_what_a_job_got_by_default():
+    def partitions(*names):
+        return ONE + "".join(f'[[partitions]]\nname = "{name}"\n' for name in names)
+
+    sim = Simulated(partitions("a", "b", "c"))
+    waiting, running = sim.submit("--hold"), sim.submit("-p c -t 10")
+    sim.world.engine.reconfigure(cluster_from(partitions("b", "a")))
+    assert edit(sim, waiting, "-J new", "name").done
+    assert edit(sim, running, "", extend_s=60).done
+    assert (sim.row(waiting).partition, sim.row(running).time_limit_s) == ("a", 660)
+
+
+def test_an_edit_is_no_way_round_a_limit_on_submitted_jobs():
+    sim = Simulated(
+        f'{ONE}[[qos]]\nname = "n"\n[[qos]]\nname = "d"\nuser_limits = {{ submitted = 1 }}'
+    )
+    jobs = [sim.submit("--hold") for _ in range(2)]
+    assert [bool(edit(sim, job, "--qos=d", "qos").errors) for job in jobs] == [False, True]

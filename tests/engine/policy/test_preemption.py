@@ -1,7 +1,8 @@
 import pytest
 
-from quarterdeck.engine.api.requests import Cancel, Events
-from support.simulated import Simulated
+from quarterdeck.engine.api.requests import Cancel, Events, Submit
+from quarterdeck.engine.policy import backfill
+from support.simulated import START, Simulated
 
 
 def by_qos(mode, nodes="n1"):
@@ -85,3 +86,71 @@ def test_one_partition_preempts_another_on_the_nodes_that_they_share():
     owned = [sim.submit("-p owner -c 2") for _ in range(3)]
     assert sim.states(*owned) == ["RUNNING", "RUNNING", "PENDING"]
     assert (sim.row(array).nodes, sim.row(array).array.pending) == (("n1",), 18)
+
+
+LOW_HIGH = (
+    '[[qos]]\nname = "low"\npreempt_mode = "{}"\ngrace = "2m"\n'
+    '[[qos]]\nname = "high"\npreempts = ["low"]\n'
+)
+
+
+@pytest.mark.parametrize("policy", ["easy", "conservative"])
+def test_the_jobs_behind_a_suspended_one_are_planned_after_it_and_do_start(policy):
+    sim = Simulated(
+        f'[scheduling]\nbackfill = "{policy}"\n[[nodes]]\nnames = "n1"\n{LOW_HIGH.format("suspend")}'
+    )
+    sim.submit("-c 4 -t 60")
+    sim.run(10)
+    sim.submit("-c 4 -t 5 --qos=high")
+    waiting = [sim.submit("-c 4 -t 10 --nice=-9") for _ in range(2)]
+    planned = [sim.row(job).planned_start - START for job in waiting]
+    sim.run(5000)
+    assert planned == [sim.started_at(job) for job in waiting] == [3900, 4500]
+
+
+def test_jobs_that_may_each_use_both_partitions_do_not_preempt_each_other():
+    sim = Simulated(
+        '[[nodes]]\nnames = "n1"\n[[partitions]]\nname = "lo"\n'
+        '[[partitions]]\nname = "hi"\npreempts = ["lo"]'
+    )
+    jobs = [sim.submit("-c 4 -p lo,hi", run_s=100, stop_s=5) for _ in range(2)]
+    sim.run(200)
+    assert (sim.states(*jobs), len(sim.launches)) == (["COMPLETED"] * 2, 2)
+
+
+@pytest.mark.parametrize("mode", ["requeue", "suspend"])
+def test_nobody_preempts_to_take_a_licence_that_is_reserved(mode):
+    sim = Simulated(f'licenses = ["x:2"]\n[[nodes]]\nnames = "n[1-2]"\n{LOW_HIGH.format(mode)}')
+    sim.submit("-w n1 -c 4 -L x -t 60 --qos=high")
+    victim, first = sim.submit("-w n2 -c 4 -t 90"), sim.submit("-w n1 -L x:2 -t 10 --qos=high")
+    sim.submit("-w n2 -c 4 -L x -t 120 --qos=high")
+    sim.run(3600)
+    assert (sim.started_at(first), sim.row(victim).elapsed_s) == (3600, 3600)
+
+
+def test_a_suspended_job_still_counts_against_its_users_limit():
+    sim = Simulated(
+        'user_limits = { cpus = 4 }\n[[nodes]]\nnames = "n[1-2]"\n' + LOW_HIGH.format("suspend")
+    )
+    mine = sim.submit("-c 4 -w n1"), sim.submit("-c 4 -w n2")
+    sim.submit("-c 4 -w n1 --qos=high", user="u02")
+    assert sim.states(*mine) == ["SUSPENDED", "PENDING"]
+
+
+def test_an_arrays_victims_have_their_grace_together():
+    sim = by_qos("requeue", "n[1-6]")
+    low = sim.submit("-c 4 --array=1-6", stop_s=10**6)
+    high = sim.submit("-c 4 -t 60 --qos=high --array=1-4")
+    sim.run(120)
+    assert (sim.row(high).array.running, sim.row(low).array.running) == (4, 2)
+
+
+def test_nobody_is_preempted_for_a_job_that_was_cancelled_while_the_pass_paused(monkeypatch):
+    sim = by_qos("cancel")
+    victim, engine = sim.submit("-c 4"), sim.world.engine
+    monkeypatch.setattr(backfill, "SLICE_US", 0)
+    urgent = engine.commands.execute(Submit(sim.spec("-c 4 --qos=high")), "u01", "urgent").id
+    engine.flush()
+    assert engine.scheduler.under_way
+    sim.do(Cancel, urgent)
+    assert sim.states(victim) == ["RUNNING"]

@@ -3,7 +3,7 @@ from itertools import islice
 
 import pytest
 
-from quarterdeck.engine.api.errors import InvalidError, UnavailableError
+from quarterdeck.engine.api.errors import InvalidError
 from quarterdeck.engine.api.requests import Explain, Fits, Preview, Reserve, Timeline, Unreserve
 from quarterdeck.engine.api.spec import Repeat, ReservationSpec, When
 from quarterdeck.engine.core.cluster import Reservation
@@ -70,7 +70,7 @@ def test_what_no_limit_would_ever_allow_is_refused():
         with pytest.raises(InvalidError, match=words):
             sim.submit(options)
     assert sim.row(sim.submit("--array=1-3")).time_limit_s == 1800
-    with pytest.raises(UnavailableError):
+    with pytest.raises(InvalidError, match="3 jobs submitted, not 4"):
         sim.submit()
 
 
