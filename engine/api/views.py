@@ -68,6 +68,8 @@ class Summary(Record):
     """Set if, and only if, the cluster is simulated."""
     store_trouble: bool = False
     """The store can't be written, so ends go unrecorded. The first alert says why."""
+    jobs_suspended: int = 0
+    """Not counted as running. An array is suspended if all its started tasks are."""
 
 
 class Window(Record):

@@ -18,6 +18,7 @@ from quarterdeck.engine.views.job_rows import JobRows
 from quarterdeck.engine.views.nodes import list_gpus, list_nodes
 from quarterdeck.engine.views.policy import reservation_list, share_tree
 from quarterdeck.engine.views.power import power_report
+from quarterdeck.engine.views.preview import preview
 from quarterdeck.engine.views.summary import summary
 from quarterdeck.engine.views.timeline import timeline
 
@@ -42,7 +43,7 @@ class Views:
             requests.Events: lambda query, _: self._events(query),
             requests.Describe: lambda query, _: JobRows(engine).detail(find(query.id)),
             requests.Explain: lambda query, _: Explainer(engine).explain(find(query.id)),
-            requests.Preview: lambda query, user: Explainer(engine).preview(query.spec, user),
+            requests.Preview: lambda query, user: preview(engine, query.spec, user),
         }
 
     def answer(self, query: requests.Request[Reply], user: str) -> Reply:

@@ -1,14 +1,14 @@
-"""`why`, and the preview of a submission: the plan in plain sentences."""
+"""`why`: what became of a job, or what is planned for it, in plain sentences."""
 
 from __future__ import annotations
 
 import signal
 
 from quarterdeck.engine.api import text
-from quarterdeck.engine.api.spec import JobSpec
-from quarterdeck.engine.api.views import Explanation, JobRow, JobState, Prospect
+from quarterdeck.engine.api.views import Explanation, JobRow, JobState
 from quarterdeck.engine.control.engine import Engine
 from quarterdeck.engine.core import dependencies
+from quarterdeck.engine.core.allocations import Attempt
 from quarterdeck.engine.core.jobs import WAITING
 from quarterdeck.engine.core.selection import Selection
 from quarterdeck.engine.views.job_rows import JobRows
@@ -39,28 +39,6 @@ class Explainer:
         blockers = tuple(self._obstacles.blockers(job, wait))
         return Explanation(row.id, row.state, wait.reason.value, words, start, blockers)
 
-    def preview(self, spec: JobSpec, user: str) -> Prospect:
-        job, _ = self._engine.commands.admit(spec, user)
-        asks, obstacles, forecast = str(job.shape), self._obstacles, self._waits.forecast
-        if job.hold:
-            return Prospect(asks, None, "It would be held until released.")
-        if job.after and not dependencies.met(job.after):
-            return Prospect(asks, None, "It would wait for its dependencies.")
-        if self._waits.obstacle(job):
-            return Prospect(asks, None, obstacles.nodes_down(job))
-        if breach := self._waits.breach(job):
-            return Prospect(asks, None, " ".join(obstacles.limit(job, breach)))
-        slot = forecast.slot_for_newcomer(job)
-        if slot and slot.start <= self._now:
-            return Prospect(asks, self._now, "Starts now.")
-        when = f"Starts about {obstacles.when(slot.start)}." if slot else obstacles.unplanned(job)
-        if job.not_before <= self._now and self._engine.state.rules.preempts:
-            tier = forecast.survey.priorities.standing(job.terms).tier
-            when += " It starts sooner if there are jobs that it may preempt." if tier else ""
-        return Prospect(
-            asks, slot.start if slot else None, " ".join([when, *obstacles.sooner(job)])
-        )
-
     def _progress(self, chosen: Selection, row: JobRow) -> list[str]:
         if array := row.array:
             counts = {words: getattr(array, name) for name, words in _ARRAY_COUNTS.items()}
@@ -85,8 +63,8 @@ class Explainer:
             sentences.append(f"It is being stopped ({attempt.stop_reason}).")
         elif row.state is JobState.SUSPENDED:
             sentences.append(
-                "It is suspended for a job that may preempt it, and continues when its CPUs are "
-                "free. This time doesn't count against its limit."
+                f"It is {self._suspension(attempt)}, and continues when its CPUs are free. "
+                "This time doesn't count against its limit."
             )
         elif row.time_limit_s:
             end = self._now + row.time_limit_s - (row.elapsed_s or 0)
@@ -98,6 +76,12 @@ class Explainer:
             )
         return sentences
 
+    def _suspension(self, attempt: Attempt) -> str:
+        """Such as "suspended for job 12", which only its events record."""
+        events = self._engine.store.history.events(_EVENTS, attempt.job, attempt.position, None)
+        told = (each.text for each in reversed(events) if each.text.startswith("suspended for"))
+        return next(told, "suspended for a job that may preempt it")
+
 
 def _code(exit_code: int | None) -> str:
     if exit_code is None:
@@ -106,6 +90,7 @@ def _code(exit_code: int | None) -> str:
     return f" with exit code {exit_code}" + (f" ({_SIGNALS[exit_code - 128]})" if by_signal else "")
 
 
+_EVENTS = 50
 _SIGNALS = {int(each): each.name for each in signal.Signals}
 _ARRAY_COUNTS = {
     "completed": "completed",

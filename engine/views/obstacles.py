@@ -12,13 +12,15 @@ from quarterdeck.engine.core.allocations import Allocation
 from quarterdeck.engine.core.cluster import Backfill
 from quarterdeck.engine.core.jobs import Job
 from quarterdeck.engine.core.quotas import Breach, amount
-from quarterdeck.engine.core.shape import Shape
-from quarterdeck.engine.policy.feasibility import allowed_nodes, option_values
+from quarterdeck.engine.policy.feasibility import allowed_nodes
 from quarterdeck.engine.policy.holdings import expected_end
 from quarterdeck.engine.policy.want import FOREVER, Slot
+from quarterdeck.engine.views import remedies
 from quarterdeck.engine.views.job_rows import dependency_words
 from quarterdeck.engine.views.nodes import node_state
-from quarterdeck.engine.views.waiting import Reason, Wait, Waits
+from quarterdeck.engine.views.shortage import Shortage, in_words
+from quarterdeck.engine.views.turns import Turn, first_rival
+from quarterdeck.engine.views.waiting import Reason, Wait, Waits, when
 
 
 class Obstacles:
@@ -48,13 +50,13 @@ class Obstacles:
                     f"The array may run {most} at once, so it waits for one to end.",
                     f"`qdeck edit {job.id} --throttle N` changes that.",
                 ]
-        start = self._start(job, wait.slot, wait.firm) if wait.slot else [self.unplanned(job)]
-        return [
-            self._room(job, wait.reason),
-            *start,
-            *self._deadline(job, wait.slot),
-            *self.sooner(job, label),
-        ]
+        start = self._start(job, wait.slot, wait.firm) if wait.slot else self.unplanned(job)
+        if victims := self._victims(job):
+            last = self.when(max(expected_end(each, self._now) for each in victims))
+            names = text.listed(self._labels(victims))
+            return [f"It has preempted {names}, whose grace time ends by {last}.", *start]
+        shortage = Shortage(self._waits, self._now).tell(job, wait.reason)
+        return [shortage, *start, *self.sooner(job, label)]
 
     def blockers(self, job: Job, wait: Wait) -> list[str]:
         if wait.reason in (Reason.DEPENDENCY, Reason.DOOMED) and job.after:
@@ -77,37 +79,53 @@ class Obstacles:
             sentences.append(
                 f"That counts {text.listed(self._labels(counted))}; the first is to end {until}."
             )
-        if breach.what != "running" and breach.used < breach.most:
+        if breach.reserved:
+            reserved = text.listed(map(str, breach.reserved))
+            sentences.append(f"It counts the start that is reserved for {reserved}, too.")
+        if breach.behind is not None:
+            sentences.append(f"What is left is kept for job {breach.behind}, which is overdue.")
+        elif breach.what != "running" and breach.used < breach.most:
             sentences.append(
                 f"A job with {amount(breach.what, breach.most - breach.used)} would be within it."
             )
-        return sentences
+        return [
+            *sentences,
+            "To go sooner, cancel jobs that count against it, or raise it in the cluster file and "
+            "run `qdeck reload`.",
+        ]
 
     def sooner(self, job: Job, label: str | None = None) -> list[str]:
         """The changes with which it would start now."""
-        bookings, forecast = self._waits.forecast.bookings, self._waits.forecast
         if self._state.cluster.scheduling.backfill is Backfill.FCFS or job.not_before > self._now:
             return []
-        want = bookings.want(job)
-        slots = filter(None, (bookings.longest_now(want, need) for need in want.needs))
-        gap_s = max((slot.limit_s for slot in slots), default=0)
-        gap_s = 0 if gap_s >= want.limit_s else gap_s - (self._now - forecast.now)
-        # `duration` rounds down, so the limit that it prints does fit.
-        changes = [f"--time={text.duration(gap_s // 60 * 60)}"] if gap_s >= 60 else []
-        changes += self._smaller(job)
+        bookings = Turn(self._waits.forecast, job).bookings
+        changes = remedies.more_switches(bookings, job) + remedies.shorter(bookings, job, self._now)
+        if job.spec:  # A preview has none; `qdeck fits` serves those.
+            asked = self._engine.store.specs.get(job.spec).resources
+            changes += remedies.smaller(bookings, job, asked)
         if not changes:
             return []
         how = f" (`qdeck edit {job.id} {changes[0]}`)" if label else ""
         return [f"It would start now with {' or '.join(changes[:3])}{how}."]
 
-    def unplanned(self, job: Job) -> str:
-        forecast = self._waits.forecast
-        closed = self._reservations_in_the_way(job)
-        if closed and not forecast.blind_behind:
-            return f"No gap around reservation {text.listed(closed)} is long enough for it."
-        last = forecast.blind_behind.get(job.shape.partitions[0])
+    def unplanned(self, job: Job) -> list[str]:
+        if self._waits.fits_no_gap(job):
+            closed = text.listed(self._waits.reservations_in_the_way(job, self._now, FOREVER))
+            return [f"No gap around reservation {closed} is long enough for it."]
+        last = self._waits.forecast.blind_behind.get(job.shape.partitions[0])
         ahead = f", which ends in the midst of job {last.id}" if last else ""
-        return f"Its start lies beyond the plan{ahead}."
+        beyond = f"Its start lies beyond the plan{ahead}."
+        if job.terms.deadline is None:
+            return [beyond]
+        last_start = job.terms.deadline - job.terms.shortest_s
+        unhurried = replace(job, terms=replace(job.terms, deadline=None))
+        slot = Turn(self._waits.forecast, unhurried).earliest()
+        return [
+            f"There is no room for it until {self.when(slot.start)}, unless jobs end early."
+            if slot and slot.start > last_start
+            else beyond,
+            f"To meet its deadline it must start by {self.when(last_start)}, or it is given up.",
+        ]
 
     def nodes_down(self, job: Job) -> str:
         forecast, contacts = self._waits.forecast, self._engine.links.contacts
@@ -117,12 +135,12 @@ class Obstacles:
             for name in forecast.survey.layout.named(down)
         )
         return (
-            f"It needs {_in_words(job.shape)}, and can't have that without {text.listed(states)}. "
+            f"It needs {in_words(job.shape)}, and can't have that without {text.listed(states)}. "
             "`qdeck nodes` says what is wrong."
         )
 
     def when(self, time: int) -> str:
-        return f"{text.moment(time, self._now)} (in {text.duration(time - self._now)})"
+        return when(time, self._now)
 
     def _never(self, job: Job) -> str:
         if not any(name in self._state.rules.partitions for name in job.shape.partitions):
@@ -140,76 +158,49 @@ class Obstacles:
             )
         return sentences
 
-    def _room(self, job: Job, reason: Reason) -> str:
-        forecast, needs = self._waits.forecast, f"It needs {_in_words(job.shape)}"
-        plan, own = forecast.bookings.plan, job.terms.reservation
-        if reason is Reason.RESERVATION and own:
-            return self._own_reservation(job, own)
-        if name := self._waits.scarce_license(job):
-            total, used = (
-                dict(self._state.cluster.licenses).get(name, 0),
-                self._state.licenses_used[name],
-            )
-            count = dict(job.shape.licenses)[name]
-            return f"It needs {count} of the {total} {name} licences, and {used} are in use."
-        need, free = forecast.survey.needs(job.shape)[0], plan.grid[0]
-        if not need.fits(free, plan.usable):
-            causes = [
-                f"{text.plural(count, 'node')} {_lacks(cause, count)}"
-                for cause, count in need.rejections(free, plan.usable).most_common()
-            ]
-            if down := int((need.allowed & ~plan.usable).sum()):
-                causes.append(f"{text.plural(down, 'node')} can't take jobs")
-            return f"{needs}; in {need.partition}, {text.listed(causes) or 'too little is free'}."
-        end = self._now + (job.limit_s or FOREVER)
-        if not need.fits(free, plan.calendar.open_nodes(plan.usable, own, self._now, end)):
-            closed = text.listed(self._reservations_in_the_way(job)) or own
-            before = (
-                "before its time limit is over" if job.limit_s else "and the job has no time limit"
-            )
-            return (
-                f"{needs}. That is free now, but reservation {closed} takes those nodes {before}."
-            )
-        if job.shape.switches and not need.place(free, plan.usable, free, picky=True):
-            return f"{needs}. That is free now, but not under {job.shape.switches} of the switches."
-        return f"{needs}. That is free now, but promised to a job ahead of it."
-
-    def _own_reservation(self, job: Job, name: str) -> str:
-        window = self._waits.forecast.survey.calendar.window_at(name, self._now)
-        if window is None:
-            return (
-                f"Its reservation, {name}, is over. `qdeck edit {job.id} --reservation=` frees it."
-            )
-        if window[0] > self._now:
-            return f"Its reservation, {name}, opens at {self.when(window[0])}."
-        return f"Its reservation, {name}, closes at {self.when(window[1])}, before its limit."
-
-    def _reservations_in_the_way(self, job: Job) -> list[str]:
-        survey = self._waits.forecast.survey
-        calendar, allowed = survey.calendar, allowed_nodes(survey, job.shape)
-        names = calendar.in_the_way(
-            job.terms.reservation, self._now, self._now + (job.limit_s or FOREVER)
-        )
-        return [name for name in names if (calendar.nodes(name) & allowed).any()]
+    def _victims(self, job: Job) -> list[Allocation]:
+        """Those that are being stopped to make room for it."""
+        state, reason = self._state, f"preempted by job {job.id}"
+        stopping = (each for each in state.attempts.values() if each.stop_reason == reason)
+        return [state.allocations[each.allocation] for each in stopping]
 
     def _start(self, job: Job, slot: Slot, firm: bool) -> Iterator[str]:
-        where, when = text.listed(self._waits.nodes(slot)), self.when(slot.start)
-        first, blockers = self._waits.ahead_of(slot), self._waits.blockers(slot)
-        if first and first is not job:
-            yield f"Job {first.id} is first in line{self._outranked(job, first)}."
+        where, time = text.listed(self._waits.nodes(slot)), self.when(slot.start)
+        yield from self._ahead(job, slot)
         if firm:
-            yield f"It starts on {where} by {when}."
+            yield f"It starts on {where} by {time}."
         else:
             how = "backfill" if slot.backfilled else "start"
-            yield f"It is expected to {how} on {where} at {when}."
-        if slot.reserved and blockers:
+            yield f"It is expected to {how} on {where} at {time}."
+        yield from cut_short(job, slot)
+        if closing := self._waits.closing_at(slot):
+            yield f"It waits for reservation {text.listed(closing)} to close."
+        elif blockers := self._waits.blockers(slot):
             yield f"It waits for {text.listed(self._labels(blockers))} to end."
         if firm:
             yield "That is reserved: nothing of lower priority can delay it."
-        elif slot.reserved and all(each.limit_s for each in blockers):
-            yield "Jobs predicted to end by then may go ahead, and delay it if they don't."
         elif slot.reserved:
-            yield "Not all of those have a time limit, so that time is only a guess."
+            yield self._doubt(slot)
+
+    def _ahead(self, job: Job, slot: Slot) -> Iterator[str]:
+        """Name a waiting job only if this one would start sooner without it."""
+        first = self._waits.ahead_of(slot)
+        in_order = self._state.cluster.scheduling.backfill is Backfill.FCFS
+        rival = first if in_order else first_rival(self._waits.forecast, slot)
+        if rival and rival is not job:
+            place = "is first in line" if rival is first else "waits for the same resources"
+            yield f"Job {rival.id} {place}{self._outranked(job, rival)}."
+
+    def _doubt(self, slot: Slot) -> str:
+        """Why a reserved start is not firm."""
+        holders = [each for each in self._waits.holders(slot) if each.ends_by is None]
+        if paused := [each for each in holders if each.suspended_at is not None]:
+            names = text.listed(self._labels(paused))
+            return f"That time is only a guess for as long as {names} may stay suspended."
+        if endless := [each for each in holders if not each.limit_s]:
+            names = text.listed(self._labels(endless))
+            return f"With no time limit on {names}, that time is only a guess."
+        return "Jobs predicted to end by then may go ahead, and delay it if they don't."
 
     def _outranked(self, job: Job, first: Job) -> str:
         priorities = self._waits.forecast.survey.priorities
@@ -218,24 +209,6 @@ class Obstacles:
         name = max(leads, key=leads.__getitem__)
         words = name.replace("_", " ").replace("qos", "QoS")
         return f", ahead on {words}" if leads[name] > 0 else ""
-
-    def _deadline(self, job: Job, slot: Slot | None) -> list[str]:
-        if job.terms.deadline is None or slot is not None:
-            return []
-        last = self.when(job.terms.deadline - job.terms.shortest_s)
-        return [f"To meet its deadline it must start by {last}, or it is given up."]
-
-    def _smaller(self, job: Job) -> list[str]:
-        bookings = self._waits.forecast.bookings
-        if not job.spec:  # A preview; `qdeck fits` serves those.
-            return []
-        asked = self._engine.store.specs.get(job.spec).resources
-
-        def starts_now(shape: Shape) -> bool:
-            smaller = replace(job, terms=replace(job.terms, shape=shape))
-            return bookings.fit_now(bookings.want(smaller)) is not None
-
-        return option_values(asked, job.shape.partitions, starts_now)
 
     def _counted(self, breach: Breach) -> list[Allocation]:
         """The running jobs that use up a limit, the first to end first."""
@@ -249,20 +222,11 @@ class Obstacles:
         return [self._state.label_of(each.id) for each in allocations]
 
 
-def _in_words(shape: Shape) -> str:
-    if shape.exclusive:
-        return text.plural(shape.min_nodes, "whole node")
-    total = shape.total
-    parts = [text.plural(total.cpus, "CPU")]
-    if total.memory_mib:
-        parts.append(f"{text.memory(total.memory_mib)} of memory")
-    if total.gpus:
-        parts.append(text.plural(total.gpus, f"{shape.gpu_model or ''} GPU".strip()))
-    parts += [f"{count:,} {name}" for name, count in shape.gres]
-    return text.listed(parts) + (f" on {shape.min_nodes} nodes" if shape.min_nodes > 1 else "")
-
-
-def _lacks(resource: str, nodes: int) -> str:
-    if not resource:
-        return "is in use" if nodes == 1 else "are in use"
-    return f"{'lacks' if nodes == 1 else 'lack'} free {resource}"
+def cut_short(job: Job, slot: Slot) -> list[str]:
+    """To fit a gap, a deadline or a reservation's window."""
+    if slot.limit_s >= (job.limit_s or FOREVER):
+        return []
+    if job.limit_s is None:
+        return [f"It would get a time limit of {text.duration(slot.limit_s)}."]
+    asked, given = text.duration(job.limit_s), text.duration(slot.limit_s)
+    return [f"Its time limit would be cut from {asked} to {given}."]

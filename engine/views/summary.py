@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from quarterdeck.engine.api import text
 from quarterdeck.engine.api.views import Summary
 from quarterdeck.engine.control.engine import Engine
 from quarterdeck.engine.control.power import cluster_power_w
+from quarterdeck.engine.core.state import State
 from quarterdeck.engine.policy.layout import CPUS
 from quarterdeck.engine.views.nodes import is_hot
 
@@ -14,6 +17,7 @@ _ALERTS = 50
 
 def summary(engine: Engine, user: str) -> Summary:
     state, contacts, layout = engine.state, engine.links.contacts, engine.scheduler.survey.layout
+    suspended = _suspended_jobs(state)
     return Summary(
         cluster=state.cluster.name,
         user=user,
@@ -27,12 +31,22 @@ def summary(engine: Engine, user: str) -> Summary:
         cpus=layout.pool[CPUS],
         gpus_allocated=sum(len(usage.gpus) for usage in state.usage.values()),
         gpus=layout.pool[layout.all_gpus],
-        jobs_running=len(state.running),
+        jobs_running=len(state.running) - suspended,
+        jobs_suspended=suspended,
         jobs_pending=len(state.jobs) - len(state.running),
         power_w=cluster_power_w(contacts),
         alerts=tuple(_alerts(engine)[:_ALERTS]),
         store_trouble=engine.recorder.trouble is not None,
     )
+
+
+def _suspended_jobs(state: State) -> int:
+    tasks = Counter(
+        each.job
+        for each in state.allocations.values()
+        if each.suspended_at is not None and each.ends_by is None
+    )
+    return sum(count == len(state.running[job]) for job, count in tasks.items())
 
 
 def _alerts(engine: Engine) -> list[str]:

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from quarterdeck.engine.api import text
 from quarterdeck.engine.control.engine import Engine
 from quarterdeck.engine.core import dependencies
 from quarterdeck.engine.core.allocations import Allocation
@@ -16,7 +17,7 @@ from quarterdeck.engine.policy.backfill import is_strict
 from quarterdeck.engine.policy.feasibility import allowed_nodes, fits_when_empty, nodes_for
 from quarterdeck.engine.policy.forecast import Forecast
 from quarterdeck.engine.policy.holdings import expected_end
-from quarterdeck.engine.policy.want import Slot
+from quarterdeck.engine.policy.want import FOREVER, Slot
 
 
 class Reason(StrEnum):
@@ -51,6 +52,7 @@ class Waits:
         self._engine, self._state, self._fresh = engine, engine.state, fresh
         self._forecast: Forecast | None = None
         self._obstacles: dict[tuple[Shape, str | None], Reason | None] = {}
+        self._gapless: dict[tuple[Shape, int], bool] = {}
 
     @property
     def forecast(self) -> Forecast:
@@ -103,8 +105,8 @@ class Waits:
     def nodes(self, slot: Slot) -> list[str]:
         return [self.forecast.survey.layout.names[row] for row in slot.placement.rows]
 
-    def blockers(self, slot: Slot) -> list[Allocation]:
-        """What holds the slot's nodes or licences and is to end before it, the last first."""
+    def holders(self, slot: Slot) -> list[Allocation]:
+        """What is on the slot's nodes or has its licences, and is to end by it, the last first."""
         state, now = self._state, self.forecast.now
         numbers = {each for node in self.nodes(slot) for each in state.usage[node].allocations}
         if name := self.scarce_license(slot.job):
@@ -115,12 +117,65 @@ class Waits:
         latest_first = sorted(ends, key=lambda number: -ends[number])
         return [state.allocations[each] for each in latest_first if ends[each] <= slot.start]
 
+    def blockers(self, slot: Slot) -> list[Allocation]:
+        """The holders that have something which the slot lacks, unless it waits longer anyway."""
+        if self.closing_at(slot):
+            return []
+        layout, free = self.forecast.survey.layout, self.forecast.bookings.plan.grid[0]
+        placement, licence = slot.placement, self.scarce_license(slot.job)
+        short = {
+            layout.names[row]: free[:, row] < vector
+            for row, vector in zip(placement.rows, placement.vectors, strict=True)
+        }
+
+        def blocks(allocation: Allocation) -> bool:
+            shares = (each for each in allocation.shares if each.node in short)
+            return (
+                allocation.suspended_at is not None
+                or licence in dict(allocation.licenses)
+                or any((short[each.node] * layout.vector(each)).any() for each in shares)
+            )
+
+        return list(filter(blocks, self.holders(slot)))
+
+    def closing_at(self, slot: Slot) -> list[str]:
+        """The reservations that hold the slot's nodes until the moment that it starts."""
+        calendar = self.forecast.survey.calendar
+        names = calendar.in_the_way(slot.job.terms.reservation, slot.start - 1, slot.start)
+        return [name for name in names if calendar.nodes(name)[slot.placement.rows].any()]
+
+    def reservations_in_the_way(self, job: Job, start: int, end: int) -> list[str]:
+        survey = self.forecast.survey
+        calendar, allowed = survey.calendar, allowed_nodes(survey, job.shape)
+        names = calendar.in_the_way(job.terms.reservation, start, end)
+        return [name for name in names if (calendar.nodes(name) & allowed).any()]
+
+    def fits_no_gap(self, job: Job) -> bool:
+        """Whether reservations would keep it from ever starting, even on idle nodes."""
+        survey, terms = self.forecast.survey, job.terms
+        if not survey.calendar or terms.reservation:
+            return False
+        length_s = (
+            terms.shortest_s if terms.limit_s or terms.time_min_s or terms.deadline else FOREVER
+        )
+        key = terms.shape, length_s
+        if key not in self._gapless:
+            usable = self.forecast.bookings.plan.usable
+            gaps = (
+                survey.calendar.open_nodes(usable, None, start, start + length_s)
+                for start in (self.forecast.now, *survey.calendar.moments)
+            )
+            self._gapless[key] = not any(fits_when_empty(survey, terms.shape, gap) for gap in gaps)
+        return self._gapless[key]
+
     def _competing(self, job: Job, slot: Slot | None) -> Reason:
         now, own = self.forecast.now, job.terms.reservation
         if own is not None:
             window = self.forecast.survey.calendar.window_at(own, now)
             if window is None or now < window[0] or window[1] < now + job.terms.shortest_s:
                 return Reason.RESERVATION
+        if slot is None and self.fits_no_gap(job):
+            return Reason.RESERVATION
         if self.scarce_license(job):
             return Reason.LICENSES
         return (
@@ -149,9 +204,13 @@ class Waits:
             and is_strict(slot.job, self._state.cluster.scheduling, self.forecast.now)
             and all(
                 each.ends_by or (each.limit_s and each.suspended_at is None)
-                for each in self.blockers(slot)
+                for each in self.holders(slot)
             )
         )
+
+
+def when(time: int, now: int) -> str:
+    return f"{text.moment(time, now)} (in {text.duration(time - now)})"
 
 
 def _own_reason(job: Job, position: int | None) -> Reason | None:

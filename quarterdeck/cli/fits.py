@@ -16,7 +16,7 @@ from quarterdeck.engine.api.views import Gap
 
 _HEADER = ("PARTITION", "NODES", "CPUS", "MEMORY", "GPUS", "FOR", "SUBMIT WITH")
 _TYPING_S = 60
-"""A gap shrinks while its options are being typed."""
+"""A gap shrinks while its options are being typed. `qdeck why` leaves as much."""
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -27,7 +27,8 @@ def configure(parser: ArgumentParser) -> None:
         "",
         "-p gpu --json",
         notes="Each row is room that a job could have at once without delaying another: so much\n"
-        "on each of so many nodes. The rows overlap, and your limits still apply.",
+        "on each of so many nodes. The rows overlap, and your limits still apply. Room that a\n"
+        "job could take by preempting others is left out.",
     )
 
 
@@ -35,9 +36,11 @@ def run(args: Namespace) -> int:
     gaps = connect().ask(Fits(args.partition)).rows
     if args.json:
         print_json_list({**vars(gap), "options": options_for(gap)} for gap in gaps)
-    elif not print_table(_HEADER, map(_cells, gaps)):
+    elif print_table(_HEADER, map(_cells, gaps)):
+        print("This leaves preemption out; `qdeck submit --test-only` doesn't.", file=sys.stderr)
+    else:
         hint = "`qdeck submit --test-only` says when a job would start"
-        print(f"Nothing could start now; {hint}.", file=sys.stderr)
+        print(f"Nothing could start now, leaving preemption out; {hint}.", file=sys.stderr)
     return exits.OK
 
 

@@ -18,7 +18,7 @@ from quarterdeck.engine.api.home import Home
 from quarterdeck.engine.api.requests import ListNodes, Reload, Shutdown, Status
 from quarterdeck.engine.api.starter import start_engine
 from quarterdeck.engine.api.text import duration
-from quarterdeck.engine.api.views import EngineStatus, NodeState, Outcome
+from quarterdeck.engine.api.views import EngineStatus, NodeState, Outcome, Summary
 from quarterdeck.engine.slurm.hostlist import compress
 
 _NOT_UP = (NodeState.CONNECTING, NodeState.UNREACHABLE, NodeState.NEEDS_LOGIN)
@@ -121,7 +121,7 @@ def _print_status(status: EngineStatus, as_json: bool) -> None:
                 ("Nodes", f"{summary.nodes_up:,} of {summary.nodes:,} up"),
                 ("CPUs", _in_use(summary.cpus_allocated, summary.cpus)),
                 ("GPUs", _in_use(summary.gpus_allocated, summary.gpus)),
-                ("Jobs", f"{summary.jobs_running:,} running, {summary.jobs_pending:,} pending"),
+                ("Jobs", _jobs(summary)),
                 ("File", status.cluster_file or "none, so the cluster is this machine"),
                 ("State", status.state_dir),
             ]
@@ -131,6 +131,11 @@ def _print_status(status: EngineStatus, as_json: bool) -> None:
         warn(["the cluster file has changed; `qdeck reload` applies it"])
     if status.release != __version__:
         warn([f"the engine is of release {status.release}; `qdeck down`, then `qdeck up`"])
+
+
+def _jobs(summary: Summary) -> str:
+    suspended = f"{summary.jobs_suspended:,} suspended, " if summary.jobs_suspended else ""
+    return f"{summary.jobs_running:,} running, {suspended}{summary.jobs_pending:,} pending"
 
 
 def _in_use(allocated: int, total: int) -> str | None:

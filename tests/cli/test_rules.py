@@ -78,7 +78,7 @@ def test_a_job_with_the_options_of_a_gap_starts_at_once(deck, gate):
     assert deck.run("fits").stdout.splitlines()[1].count(shlex.join(gap["options"][:-1])) == 1
     deck.wait_for_state(deck.submit(*gap["options"], "--wrap", gate.wait), "RUNNING")
     assert deck.json("show", wide)["state"] == "PENDING"
-    assert "Nothing could start" in deck.run("fits").stderr
+    assert "Nothing could start now, leaving preemption out" in deck.run("fits").stderr
 
 
 def test_a_test_gives_the_start_behind_the_running_job(deck, gate):

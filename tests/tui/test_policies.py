@@ -67,6 +67,6 @@ async def test_the_counts_and_the_banner_follow_the_summary_while_no_row_changes
         await user.app.settle()
         trouble = {"store_trouble": True, "alerts": ("the disk is full",)}
         with monkeypatch.context() as patch:
-            alter_summaries(demo, patch, jobs_running=7777, **trouble)
-            await user.see("7,777 running", "The disk is full.")
+            alter_summaries(demo, patch, jobs_running=7777, jobs_suspended=8, **trouble)
+            await user.see("7,777 running · 8 suspended", "The disk is full.")
         await user.see_no("The disk is full.")

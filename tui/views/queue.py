@@ -58,6 +58,9 @@ class JobTable(Table[JobWindow, JobRow]):
         return joined(
             (
                 Text(f"{summary.jobs_running:,} running", "good"),
+                Text(f"{summary.jobs_suspended:,} suspended", "warn")
+                if summary.jobs_suspended
+                else None,
                 Text(f"{summary.jobs_pending:,} pending", "warn"),
                 Text(f"{self.total:,} {'ever' if self.all_jobs else 'listed'}", "muted"),
             )

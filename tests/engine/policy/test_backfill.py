@@ -29,7 +29,7 @@ def test_why_names_the_blocker_and_the_limit_that_would_start_it():
     assert f"It waits for {first} to end" in sim.why(wide)
     assert "nothing of lower priority can delay it" in sim.why(wide)
     for words in (sim.why(late), sim.ask(Preview(sim.spec("-t 5:00:00"))).text):
-        assert "It would start now with --time=2h10m" in words
+        assert "It would start now with --time=2h9m" in words
     assert sim.states(sim.submit("-t 2h10m")) == ["RUNNING"]
     (gap,) = sim.ask(Timeline()).gaps
     assert (gap.nodes, gap.cpus, gap.for_s) == (1, 3, 7800)

@@ -187,7 +187,7 @@ def test_maintenance_drains_the_cluster_in_time_and_jobs_backfill_up_to_it():
     long, endless, short = sim.submit("-t 61"), sim.submit(), sim.submit("-t 60")
     assert sim.states(long, endless, short) == ["PENDING", "PENDING", "RUNNING"]
     assert "reservation works takes those nodes" in sim.why(long)
-    assert "--time=1h" in sim.why(long)
+    assert "--time=59m" in sim.why(long)
     assert [each.name for each in sim.ask(Timeline()).rows[0].closures] == ["works"]
     assert {gap.for_s for gap in sim.ask(Fits()).rows} == {3600}
     with pytest.raises(InvalidError, match="is not for u01"):
