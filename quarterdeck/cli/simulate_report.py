@@ -9,6 +9,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from rich import box
+from rich.columns import Columns
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -60,10 +61,11 @@ def print_plots(schedules: list[Schedule]) -> None:
     import plotext
 
     console = Console(highlight=False)
-    legend = Text()
-    for schedule, (marker, colour) in zip(schedules, cycle(_PENS)):
-        legend.append(visible(f"{marker} {schedule.policy} on {schedule.cluster}   "), colour)
-    console.print(legend)
+    legend = [
+        Text(visible(f"{marker} {schedule.policy} on {schedule.cluster}"), colour)
+        for schedule, (marker, colour) in zip(schedules, cycle(_PENS))
+    ]
+    console.print(Columns(legend, padding=(0, 3)))
     for title, curve in _PLOTS.items():
         plotext.clear_figure()
         plotext.theme("clear")

@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 from pathlib import Path
 
@@ -59,6 +60,13 @@ def test_policies_are_plotted_together_without_colour_in_a_pipe(simulate, trace)
     shown = simulate(trace, "--policy", "all", "--plot").stdout
     assert all(words in shown for words in ("conservative", "Wait in", "CPU use in", "Fairness:"))
     assert "\x1b" not in shown
+
+
+def test_a_legend_that_wraps_keeps_each_mark_with_its_name(simulate, deck):
+    (deck.work / "a-cluster.toml").write_text((deck.work / "now.toml").read_text())
+    shown = simulate("jobs.txt", "--policy", "all", "--cluster", "a-cluster.toml", "--plot").stdout
+    entries = re.findall(r"\S (\w+) on a-cluster", shown)
+    assert sorted(entries) == ["conservative", "easy", "fcfs", "predictive"]
 
 
 def test_a_sample_gives_the_same_jobs_for_the_same_seed(simulate):
