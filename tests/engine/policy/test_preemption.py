@@ -97,7 +97,8 @@ LOW_HIGH = (
 @pytest.mark.parametrize("policy", ["easy", "conservative"])
 def test_the_jobs_behind_a_suspended_one_are_planned_after_it_and_do_start(policy):
     sim = Simulated(
-        f'[scheduling]\nbackfill = "{policy}"\n[[nodes]]\nnames = "n1"\n{LOW_HIGH.format("suspend")}'
+        f'[scheduling]\nbackfill = "{policy}"\n[[nodes]]\nnames = "n1"\n'
+        + LOW_HIGH.format("suspend")
     )
     sim.submit("-c 4 -t 60")
     sim.run(10)
