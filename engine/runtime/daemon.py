@@ -39,6 +39,7 @@ _TICK_S = 1
 _TIDY_S = 3600
 _LONGEST_WATCH_S = 300
 _FORECAST_WAIT_S = 2
+_AWAIT_SHUTDOWN_S = 120
 _FIRST_LINKS_S, _FIRST_NEWS_S = 3, 1.2
 """For so long after the start, a submission and a query wait to hear from the nodes."""
 
@@ -94,6 +95,8 @@ class Daemon:
         tidy_at_s = 0.0
         while True:
             await asyncio.sleep(_TICK_S)
+            if self._to_stop and time.monotonic() > self._started_s + _AWAIT_SHUTDOWN_S:
+                self._driver.stopping.set()  # The command that started it has given up.
             with contextlib.suppress(QuarterdeckError, OSError):
                 if not self._ownership.stands:
                     log.error("the state folder is gone, or another host has taken it over")
@@ -219,13 +222,14 @@ class Daemon:
     async def _shutdown(self, shutdown: requests.Shutdown, call: Call, user: str) -> Outcome:
         outcome = Outcome()
         if shutdown.agents:
+            to_stop, self._to_stop = self._to_stop, False
             try:
                 outcome = await stop_agents(
                     self._driver, self._fleet, shutdown.force, call.key, user
                 )
             except QuarterdeckError:
-                self._engine.scheduler.paused = self._to_stop
-                if self._to_stop:
+                self._engine.scheduler.paused = to_stop
+                if to_stop:
                     self._driver.stopping.set()
                 raise
         self._driver.stopping.set()
