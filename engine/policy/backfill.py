@@ -139,6 +139,8 @@ class Pass:
         promised = bookings.promises.rub_out(job)
         if not (promised or self._matters(entry)):
             return _Chance.NONE
+        if standing.tier:
+            bookings.promises.break_below(standing.tier, self._survey.priorities)
         for left in range(room, 0, -1):
             # A job with no limit needs its nodes for ever, so any later promise is in its way.
             if (job.limit_s is None or not promised) and self._outranks_promises(job, standing):
@@ -233,7 +235,7 @@ class Pass:
 
     def _outranks_promises(self, job: Job, standing: Standing) -> bool:
         """Whether it will start or get a reservation ahead of those that are pencilled in."""
-        if not self.bookings.promises.slots or standing.lanes <= self._full:
+        if not (self.bookings.promises.slots and self._may_reserve(standing)):
             return False
         return self.bookings.plan.earliest(self._want(job)) is not None
 

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from quarterdeck.engine.core.jobs import Job
 from quarterdeck.engine.policy.plan import Plan
+from quarterdeck.engine.policy.priority import Priorities
 from quarterdeck.engine.policy.survey import Survey
 from quarterdeck.engine.policy.want import Slot
 
@@ -50,6 +51,12 @@ class Promises:
             self._plan.take(slot, -1)
             self._room_was_made()
         return slot is not None
+
+    def break_below(self, tier: int, priorities: Priorities) -> None:
+        """A promise is no protection from those who could preempt the job once it ran."""
+        for slot in list(self.slots.values()):
+            if priorities.standing(slot.job.terms).tier < tier:
+                self.rub_out(slot.job)
 
     def break_all(self) -> None:
         for slot in list(self.slots.values()):

@@ -155,3 +155,16 @@ def test_nobody_is_preempted_for_a_job_that_was_cancelled_while_the_pass_paused(
     assert engine.scheduler.under_way
     sim.do(Cancel, urgent)
     assert sim.states(victim) == ["RUNNING"]
+
+
+def test_a_second_preemptor_is_not_kept_waiting_by_what_a_lower_tier_was_promised():
+    sim = Simulated(
+        '[[nodes]]\nnames = "n1"\n[[partitions]]\nname = "lo"\ngrace = "2m"\n'
+        '[[partitions]]\nname = "hi"\npreempts = ["lo"]'
+    )
+    sim.submit("-c 4 -t 72", stop_s=10**6), sim.submit("-c 4 -t 81")
+    first = sim.submit("-t 16 -p hi")
+    sim.run(19)
+    second = sim.submit("-c 3 -t 51 -p hi")
+    sim.run(101)
+    assert sim.states(first, second) == ["RUNNING", "RUNNING"]
