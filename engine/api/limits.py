@@ -26,3 +26,5 @@ WINDOW_ROWS = 5000
 LOG_CHUNK_BYTES = 512 << 10
 AUTOMATIC_RESTARTS = 5
 """After this many, a task that is lost again stays NODE_FAIL."""
+TYPING_S = 60
+"""What a suggested time limit leaves of a gap, so that it still fits once it has been typed."""

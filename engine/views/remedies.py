@@ -5,21 +5,19 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from quarterdeck.engine.api import text
+from quarterdeck.engine.api.limits import TYPING_S
 from quarterdeck.engine.api.spec import Resources
 from quarterdeck.engine.core.jobs import Job
 from quarterdeck.engine.core.shape import Shape
 from quarterdeck.engine.policy.bookings import Bookings
 from quarterdeck.engine.policy.feasibility import option_values
 
-_TYPING_S = 60
-"""A gap shrinks while its options are being typed. `qdeck fits` leaves as much."""
-
 
 def shorter(bookings: Bookings, job: Job, now: int) -> list[str]:
     want = bookings.want(job)
     slots = filter(None, (bookings.longest_now(want, need) for need in want.needs))
     gap_s = max((slot.limit_s for slot in slots if bookings.within_limits(slot)), default=0)
-    limit_s = (bookings.plan.now + gap_s - now - _TYPING_S) // 60 * 60
+    limit_s = (bookings.plan.now + gap_s - now - TYPING_S) // 60 * 60
     if gap_s >= want.limit_s or limit_s < (job.terms.time_min_s or 1):
         return []
     return [f"--time={text.duration(limit_s)}"]  # That rounds down, so what it prints does fit.

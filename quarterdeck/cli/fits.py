@@ -10,13 +10,12 @@ from quarterdeck.cli import exits
 from quarterdeck.cli.connection import connect
 from quarterdeck.cli.output import UNKNOWN, print_json_list, print_table
 from quarterdeck.cli.parser import add_examples, add_json
+from quarterdeck.engine.api.limits import TYPING_S
 from quarterdeck.engine.api.requests import Fits
 from quarterdeck.engine.api.text import duration, memory
 from quarterdeck.engine.api.views import Gap
 
 _HEADER = ("PARTITION", "NODES", "CPUS", "MEMORY", "GPUS", "FOR", "SUBMIT WITH")
-_TYPING_S = 60
-"""A gap shrinks while its options are being typed. `qdeck why` leaves as much."""
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -54,7 +53,7 @@ def options_for(gap: Gap) -> list[str]:
     if gap.gpus:
         options.append(f"--gres=gpu:{_gpus(gap)}")
     if gap.for_s is not None:
-        minutes = (gap.for_s - _TYPING_S) // 60
+        minutes = (gap.for_s - TYPING_S) // 60
         options += ["-t", duration(minutes * 60 if minutes > 0 else max(gap.for_s // 2, 1))]
     return options
 
