@@ -146,7 +146,8 @@ class Links:
             recorder.note(Note(now, "back in reach", node=node))
         contact.held, contact.inventory = set(welcome.held), has
         contact.fault, contact.needs_login, contact.since_s = None, False, self._clock.steady_s()
-        contact.strays = contact.held - recorder.state.attempts.keys()
+        suspects = {*welcome.held, *recorder.state.nodes[node].given_up}
+        contact.strays = suspects - recorder.state.attempts.keys()
         recorder.version += 1
         if recorder.trouble is None:
             recorder.record(outcomes.node_returned(recorder.state, found, contact.held))

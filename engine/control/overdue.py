@@ -40,5 +40,5 @@ class Overdue:
                 continue
             if max(contact.since_s, begun_by_s + limit_s + state.cluster.kill_wait_s) <= long_ago_s:
                 proof = f"{attempt.node} was out of reach until long after the time limit"
-                facts.append(outcomes.interrupted(state, attempt, None, proof, now))
+                facts.append(outcomes.given_up(state, attempt, proof, now))
         return facts

@@ -163,6 +163,8 @@ def _attempt_started(state: State, fact: facts.AttemptStarted) -> list[Effect]:
     state.next_attempt = attempt.id + 1
     state.attempts[attempt.id] = attempt
     state.running.setdefault(job.id, {})[position] = attempt
+    for share in allocation.shares:
+        state.nodes[share.node].given_up = ()
     _hold(state, allocation, fact.time)
     dependencies.hear(state, job, (), fact.time)
     return [SendLaunch(attempt)]
@@ -200,6 +202,8 @@ def _attempt_ended(state: State, fact: facts.AttemptEnded) -> list[Effect]:
     attempt = state.attempts.pop(fact.attempt)
     allocation = _let_go(state, attempt.allocation, fact.time)
     job, position = state.jobs[attempt.job], attempt.position
+    if fact.given_up:
+        state.nodes[attempt.node].given_up += (attempt.id,)
     del state.running[job.id][position]
     if not state.running[job.id]:
         del state.running[job.id]

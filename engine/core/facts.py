@@ -152,6 +152,8 @@ class AttemptEnded(_Fact, frozen=True):
     exit_code: int | None = None
     message: str = ""
     requeue: bool = False
+    given_up: bool = False
+    """The node was out of reach, and has not said so itself."""
 
 
 Fact = (

@@ -26,6 +26,8 @@ class Node(Struct, omit_defaults=True):
     boot_id: str = ""
     ledger_id: str = ""
     drain: str | None = None
+    given_up: tuple[int, ...] = ()
+    """Attempts that ended without its word, and so may still run. Kept until it gets new work."""
     retired: bool = False
     """Gone from the cluster file, and kept until its jobs end."""
 

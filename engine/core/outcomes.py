@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from msgspec.structs import replace
+
 from quarterdeck.engine.api import limits
 from quarterdeck.engine.core.allocations import Attempt, Intent
 from quarterdeck.engine.core.facts import AttemptEnded, Fact, NodeDrained, NodeFound, StopOrdered
@@ -43,10 +45,15 @@ def interrupted(
     return AttemptEnded(time, attempt.id, TaskState.NODE_FAIL, None, message, requeue)
 
 
+def given_up(state: State, attempt: Attempt, proof: str, now: int) -> AttemptEnded:
+    """The attempt's node is out of reach. When it returns, it must kill whatever is left."""
+    return replace(interrupted(state, attempt, None, proof, now), given_up=True)
+
+
 def node_lost(state: State, node: str, proof: str, now: int) -> list[Fact]:
     """Nothing runs on a node that is out of reach. Scripts on other nodes must be stopped."""
     return [
-        interrupted(state, attempt, None, proof, now)
+        given_up(state, attempt, proof, now)
         if attempt.node == node
         else StopOrdered(now, attempt.id, Intent.NODE_FAIL, proof)
         for attempt in state.attempts_using(node)

@@ -30,6 +30,7 @@ from quarterdeck.engine.runtime.parcels import Parcels
 from quarterdeck.engine.runtime.server import Server
 from quarterdeck.engine.runtime.shutdown import stop_agents
 from quarterdeck.engine.store.backup import write_backup
+from quarterdeck.engine.store.database import WriteError
 from quarterdeck.engine.store.files import open_store
 from quarterdeck.engine.views.answers import Views
 from quarterdeck.engine.views.summary import summary
@@ -147,8 +148,11 @@ class Daemon:
     async def _command(
         self, command: requests.Command[requests.Reply], call: Call, user: str
     ) -> requests.Reply:
-        execute = self._engine.commands.execute
-        return await self._driver.commit(partial(execute, command, user, call.key))
+        execute = partial(self._engine.commands.execute, command, user, call.key)
+        try:
+            return await self._driver.commit(execute)
+        except WriteError:
+            return execute()  # It may be a resend that was stored long ago, or a cancel.
 
     async def _submit(self, submit: requests.Submit, call: Call, user: str) -> Receipt:
         engine = self._engine

@@ -26,7 +26,15 @@ class Journal:
             raise database.damaged("it has no snapshot")
         self._entry, self._facts = snapshots[0][0], 0
         state = State(database.unpack(snapshots[0][1], Snapshot))
-        for entry, body in database.read("SELECT entry, body FROM journal ORDER BY entry"):
+        return self.catch_up(state)
+
+    def catch_up(self, state: State) -> State:
+        """Apply to what `load` gave the entries that have been stored since."""
+        database = self._database
+        if database.read("SELECT entry FROM snapshot")[0][0] > self._entry:
+            return self.load()
+        later = "SELECT entry, body FROM journal WHERE entry > ? ORDER BY entry"
+        for entry, body in database.read(later, self._entry):
             if entry != self._entry + 1:
                 raise database.damaged(f"journal entry {self._entry + 1} is missing")
             facts = database.unpack(body, list[Fact])

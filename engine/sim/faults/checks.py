@@ -30,8 +30,10 @@ def require(condition: object, promise: str) -> None:
 
 class Checker:
     def __init__(self, disk: Database, nodes: dict[str, SimulatedNode]) -> None:
-        self._disk, self._nodes, self._history = disk, nodes, History(disk)
-        self.stored = State()
+        self._nodes, self._history = nodes, History(disk)
+        self._journal = Journal(disk)
+        self._checked_version = 0
+        self.stored = self._journal.load()
         """The state as the last commit left it, replayed from the disk."""
         self.acknowledged: dict[str, int] = {}
         """Job ids by name. Each submission has a name of its own."""
@@ -48,7 +50,7 @@ class Checker:
         self._endings: dict[int, tuple[Cause, int | None]] = {}
 
     def committed(self) -> None:
-        self.stored = Journal(self._disk).load()
+        self.stored = self._journal.catch_up(self.stored)
         for attempt in self.stored.attempts.values():
             if attempt.id not in self._committed:
                 self._committed.add(attempt.id)
@@ -121,25 +123,22 @@ class Checker:
 
     def flush(self, engine: Engine) -> None:
         """Flush the engine, and check what it decided and stored."""
-        planner, now = engine.scheduler.planner, engine.clock.now()
-        begins = engine.scheduler.due and engine.state.lines and not engine.scheduler.under_way
-        before = planner.rehearse(now) if begins else None
+        first_new, whole_pass = engine.state.next_attempt, not engine.scheduler.under_way
         engine.flush()
         live = engine.state
-        require(live.snapshot() == self.stored.snapshot(), "the journal replays to the live state")
-        require(_derived(live) == _derived(State(live.snapshot())), "the indexes match the state")
         for name, contact in engine.links.contacts.items():
             replaced = self._nodes[name].processes.keys() - live.attempts.keys()
             require(not (contact.ready and replaced), f"{name} keeps no replaced attempt alive")
-        # A pass that preempts differs from its rehearsal.
-        if before and not live.rules.preempts and any(slot.backfilled for slot in before.starts):
-            first = next(iter(before.reservations.values()))
-            again = planner.rehearse(now).reservations.get(first.job.id)
-            strict = is_strict(first.job, live.cluster.scheduling, now)
-            require(
-                again is None or not strict or again.start <= first.start,
-                f"backfill does not delay job {first.job.id}",
-            )
+        if self._checked_version == engine.recorder.version:
+            return
+        self._checked_version = engine.recorder.version
+        require(live.snapshot() == self.stored.snapshot(), "the journal replays to the live state")
+        require(_derived(live) == _derived(State(live.snapshot())), "the indexes match the state")
+        backfilled = any(
+            each.backfilled for each in live.allocations.values() if each.id >= first_new
+        )
+        if backfilled and whole_pass and not engine.scheduler.under_way:
+            _check_reservation(engine)
 
     def at_rest(self) -> None:
         """Once the faults have stopped, everything must have come to one end."""
@@ -201,6 +200,18 @@ class Checker:
 
 def _job_of(launch: Launch) -> int:
     return int(launch.label.partition("_")[0])
+
+
+def _check_reservation(engine: Engine) -> None:
+    """Plan again with the backfilled jobs running: the first reserved job must be no later."""
+    planner, now, live = engine.scheduler.planner, engine.clock.now(), engine.state
+    first = next(iter(planner.survey.promised.values()), None)
+    if first and not live.rules.preempts and is_strict(first.job, live.cluster.scheduling, now):
+        again = planner.rehearse(now)
+        starts = [each.start for each in (*again.starts, *again.reserved) if each.job is first.job]
+        require(
+            min(starts, default=0) <= first.start, f"backfill does not delay job {first.job.id}"
+        )
 
 
 def _derived(state: State) -> object:

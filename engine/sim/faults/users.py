@@ -100,8 +100,13 @@ class Users:
                 reply = daemon.engine.commands.execute(command, f"u{int(key) % 2}", key)
             except QuarterdeckError:
                 self._hear(key, command, None)
-            else:
-                daemon.after_commit(lambda stored: self._hear(key, command, stored and reply))
+                return
+            if daemon.engine.recorder.trouble:
+                self._hear(key, command, reply)
+            else:  # As the real daemon does, it tries again at once if the commit fails.
+                daemon.after_commit(
+                    lambda stored: self._hear(key, command, reply) if stored else execute(daemon)
+                )
 
         attempt()
 

@@ -145,3 +145,14 @@ def test_a_launch_that_cannot_be_sent_fails_only_its_job(sim):
         "FAILED",
     ]
     assert (sim.row(bystander).reason, len(sim.launches)) == (None, 1)
+
+
+def test_a_replaced_attempt_is_ended_even_if_its_node_has_lost_all_record_of_it(sim):
+    sim.submit()
+    sim.nodes["n1"].cut()
+    sim.run(60)
+    sim.do(DeclareLost, "n1")
+    sim.nodes["n1"].wipe()
+    sim.nodes["n1"].mend()
+    sim.run(60)
+    assert (len(sim.nodes["n1"].processes), len(sim.nodes["n2"].processes)) == (0, 1)
