@@ -41,7 +41,8 @@ agent_dir = "{folder}/agents"
 
 
 def build(home: Home, ended: int, pending: int) -> None:
-    os.makedirs(home.state_dir)
+    """It goes on from wherever an earlier run was interrupted."""
+    os.makedirs(home.state_dir, exist_ok=True)
     Path(home.cluster_file).write_text(CLUSTER.format(folder=home.config_dir))
     engine = Engine(open_store(home.store_file), read_cluster(home.cluster_file), SystemClock())
     recorder, state, now = engine.recorder, engine.state, int(time.time())
@@ -53,7 +54,7 @@ def build(home: Home, ended: int, pending: int) -> None:
         spec = spec.replace(time_limit_s=600 * (1 + number % 12))
         return int(engine.commands.execute(Submit(spec), f"u{number % 40}", str(number)).id)
 
-    for number in range(ended):
+    for number in range(state.next_job - 1, ended):
         job = state.jobs[submit(number, Resources())]
         started = starts.start(state, job, "main", [grant], now, limit_s=job.limit_s)
         recorder.record([started, facts.AttemptEnded(now, started.attempt, TaskState.COMPLETED, 0)])
@@ -61,7 +62,7 @@ def build(home: Home, ended: int, pending: int) -> None:
             recorder.commit()
     # Drained, so that the queue stays as it is while it is measured.
     recorder.record([facts.NodeDrained(now, "n1", "measuring", "benchmark")])
-    for number in range(pending):
+    for number in range(len(state.jobs), pending):
         if number == max(0, pending - SNAPSHOT_AFTER_FACTS + 100):
             recorder.commit()
             engine.store.journal.compact(state)
@@ -98,8 +99,7 @@ def main() -> None:
         print("    ended   pending  store MiB  first answer s  engine MiB")
         for ended, pending in ((1, 0), (1, args.pending), (args.ended, args.pending)):
             home = Home.at(os.path.join(args.folder or scratch, f"{ended}-{pending}"))
-            if not os.path.exists(home.store_file):
-                build(home, ended, pending)
+            build(home, ended, pending)
             size = os.path.getsize(home.store_file) / 2**20
             seconds, mebibytes = measure(home, args.runs)
             print(

@@ -137,8 +137,11 @@ class State:
         """With `delist`, enough for a change that only starts, ends or holds tasks."""
         if job.room:
             place = job.eligible_time, job.id
-            insort(self.lines.setdefault(job.terms, []), place)
-            insort(self.by_age, place)
+            for line in (self.lines.setdefault(job.terms, []), self.by_age):
+                if line and place < line[-1]:
+                    insort(line, place)
+                else:
+                    line.append(place)
             self.niced += job.terms.nice != 0
 
     def delist(self, job: Job) -> None:

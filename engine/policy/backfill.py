@@ -78,7 +78,9 @@ class Pass:
     def steps(self) -> Iterator[Step]:
         queue, bookings = Queue(self._survey), self.bookings
         if len(self._survey.promised) > 1:
+            yield from self._pause(3 * len(self._state.nodes))
             bookings.promises.pencil_in(self._survey)
+            yield from self._pause(0)
         last = None
         if self._survey.priorities.by_age_alone and not self._displacing.suspended:
             last = yield from self._take_oldest(queue)

@@ -24,6 +24,8 @@ class Standing(Struct, gc=False):
     """The part of a job's priority that its terms settle."""
 
     terms: Terms
+    owner: Owner
+    """One object for all equal owners, which makes it quick to look up."""
     tier: int
     size: float
     partition: float
@@ -54,6 +56,7 @@ class Priorities:
         self._top_qos = max((each.priority for each in cluster.qos), default=0) or 1
         self._standings: dict[Terms, Standing] = {}
         self._kinds: dict[object, int] = {}
+        self._owners: dict[Owner, Owner] = {}
         self._numbers = count()
         self._shares: dict[Owner, float] = {}
         self._factors: dict[tuple[str, str | None], float] = {}
@@ -84,9 +87,10 @@ class Priorities:
 
     def entry(self, terms: Terms, eligible_time: int, job: int) -> Entry:
         standing = self._standings.get(terms) or self.standing(terms)
-        priority = standing.fixed + self.age(standing, eligible_time)
-        if self._weights.fair_share:
-            priority += self.fair_share(terms.owner)
+        share = self._shares.get(standing.owner) if self._weights.fair_share else 0
+        if share is None:
+            share = self.fair_share(standing.owner)
+        priority = standing.fixed + self.age(standing, eligible_time) + share
         return -standing.tier, -priority, eligible_time, job, standing
 
     def factors(self, terms: Terms, eligible_time: int) -> dict[str, float]:
@@ -113,6 +117,7 @@ class Priorities:
             request = tier, replace(terms, owner=None, nice=0)
             self._standings[terms] = Standing(
                 terms,
+                self._owners.setdefault(terms.owner, terms.owner),
                 tier,
                 size,
                 partition,

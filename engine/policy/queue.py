@@ -8,6 +8,7 @@ can dismiss them all.
 from __future__ import annotations
 
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from heapq import heapify, heappop, heappush
 
@@ -27,7 +28,7 @@ class Queue:
         self._state, self._lines = survey.state, survey.state.lines
         self._priorities = survey.priorities
         self._heap: list[Entry] = []
-        self._behind: dict[object, list[Entry]] = {}
+        self._behind: defaultdict[int, list[Entry]] = defaultdict(list)
 
     def __bool__(self) -> bool:
         return bool(self._heap)
@@ -58,9 +59,12 @@ class Queue:
                 self._heap = heads
             else:
                 for head in heads:
-                    heappush(self._behind.setdefault(head[4].kind, []), head)
+                    self._behind[head[4].kind].append(head)
                 yield _LINE_US * len(heads)
-        self._heap += map(heappop, self._behind.values())
+        for alike in self._behind.values():
+            heapify(alike)
+            self._heap.append(heappop(alike))
+            yield len(alike)
         heapify(self._heap)
 
     def pop(self) -> Entry:

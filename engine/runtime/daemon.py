@@ -41,7 +41,7 @@ _TIDY_S = 3600
 _LONGEST_WATCH_S = 300
 _FORECAST_WAIT_S = 2
 _AWAIT_SHUTDOWN_S = 120
-_FIRST_LINKS_S, _FIRST_NEWS_S = 3, 1.2
+_FIRST_LINKS_S, _FIRST_NEWS_S = 3, 1
 """For so long after the start, a submission and a query wait to hear from the nodes."""
 
 log = logging.getLogger(__name__)
