@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+import shlex
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from rich.text import Text
 
@@ -14,8 +15,12 @@ from quarterdeck.engine.api.reports import DEFAULT_PERIOD, Question, Subject, ch
 from quarterdeck.tui.cells import advice, joined, meter, plain, sentence, tab_strip
 from quarterdeck.tui.link import in_thread
 from quarterdeck.tui.screens.listing import ListScreen
+from quarterdeck.tui.screens.report_forms import NarrowForm, SaveForm
 from quarterdeck.tui.widgets.columns import Column
 from quarterdeck.tui.widgets.rows import FetchedRows
+
+if TYPE_CHECKING:
+    from quarterdeck.engine.reports.report import Report
 
 Choice = TypeVar("Choice")
 
@@ -43,6 +48,29 @@ class _Made(NamedTuple):
     notes: Sequence[str] = ()
     command: str = ""
     """Advice on the command that makes it."""
+    report: Report | None = None
+    """To save. The capacity report has no file."""
+
+
+def _options(question: Question) -> str:
+    """Those of `qdeck report` that narrow it so."""
+    values = {
+        "user": ",".join(question.users),
+        "account": ",".join(question.accounts),
+        "partition": ",".join(question.partitions),
+        "period": question.period,
+        "since": question.since,
+        "until": question.until,
+    }
+    return "".join(f" --{key} {shlex.quote(value)}" for key, value in values.items() if value)
+
+
+def _only(question: Question) -> str:
+    """The names that it is narrowed to."""
+    names = {"user": question.users, "account": question.accounts, "partition": question.partitions}
+    return "; ".join(
+        f"{noun}{'s' * (len(some) > 1)} {', '.join(some)}" for noun, some in names.items() if some
+    )
 
 
 def _make(backend: Backend, question: Question) -> _Made:
@@ -61,8 +89,9 @@ def _make(backend: Backend, question: Question) -> _Made:
         lines=[Line(wording.total_line(report)), *lines] if lines else [],
         heading=f"{wording.heading(report)}, {report.scope}",
         notes=[*report.notes, *[f"the total includes {hidden:,} more rows"] * bool(hidden)],
-        command=f"`qdeck report {question.subject} --by {question.by[0]} "
-        f"--period {question.period} -o FILE.csv` saves it.",
+        command=f"`qdeck report {question.subject} --by {question.by[0]}{_options(question)}` "
+        "prints it.",
+        report=report,
     )
 
 
@@ -70,6 +99,9 @@ def _make_capacity(backend: Backend, question: Question) -> _Made:
     """A row for each addition that is tried, with how full that resource really was."""
     from quarterdeck.engine.sim.replay import capacity
 
+    ignored = ["it replays the jobs of all users and accounts"]
+    ignored *= bool(question.users or question.accounts)
+    question = question._replace(users=(), accounts=())
     report = capacity.capacity_report(backend, question)
     fullness = {
         pressure.resource: cells[1:]
@@ -89,8 +121,8 @@ def _make_capacity(backend: Backend, question: Question) -> _Made:
         lead=capacity.TRIAL_HEADER.index("MEAN WAIT"),
         lines=lines,
         heading=report.verdict,
-        notes=[report.trial_heading],
-        command=f"`qdeck report capacity --period {question.period} --more 50%` adds more.",
+        notes=[report.trial_heading, *report.scope.misses, *ignored],
+        command=f"`qdeck report capacity{_options(question)} --more 50%` adds more.",
     )
 
 
@@ -119,14 +151,17 @@ def _after(choices: Sequence[Choice], present: Choice, steps: int = 1) -> Choice
 class Reports(FetchedRows[Line]):
     def __init__(self, subject: str) -> None:
         super().__init__(())
-        self._subject, self._by, self._period = subject, _GROUPINGS[0], DEFAULT_PERIOD
+        self._subject, self._by = subject, _GROUPINGS[0]
+        self._narrowed = Question(Subject.USE)
+        """Its names and its times hold for every subject."""
         self._made = self._fetched = _Made(0, (), 0, ())
 
     async def fetch(self) -> Sequence[Line]:
         if self._subject == _CAPACITY:
-            make, question = _make_capacity, Question(Subject.USE, (), self._period)
+            make, question = _make_capacity, self._narrowed
         else:
-            make, question = _make, Question(Subject(self._subject), (self._by,), self._period)
+            subject = Subject(self._subject)
+            make, question = _make, self._narrowed._replace(subject=subject, by=(self._by,))
         self._fetched = await in_thread(partial(make, self.app.backend, question))
         return self._fetched.lines
 
@@ -143,13 +178,22 @@ class Reports(FetchedRows[Line]):
         return tab_strip(names, self._subject.capitalize(), self.size.width - 6)
 
     def when_none(self) -> Text:
-        return plain(f"No job ran in this period ({self._period}).", "muted")
+        asked = self._narrowed
+        ends = (asked.since and f"since {asked.since}", asked.until and f"until {asked.until}")
+        when = " ".join(filter(None, ends)) or asked.period or DEFAULT_PERIOD
+        if not (only := _only(asked)):
+            return plain(f"No job ran in this period ({when}).", "muted")
+        misses = self._made.report.scope.misses if self._made.report else ()
+        why = misses[0] if misses else f"no job of {only} ran in this period ({when})"
+        return plain(sentence(why) + "." * (not why.endswith("?")), "muted")
 
     def details(self, row: Line) -> list[Text]:
         notes = joined(plain(sentence(note), "warn") for note in self._made.notes)
-        return list(
-            filter(None, (plain(self._made.heading, "bold"), notes, advice(self._made.command)))
-        )
+        return list(filter(None, (self._heading(), notes, advice(self._made.command))))
+
+    def _heading(self) -> Text:
+        only = _only(self._narrowed) if self._made.report else ""
+        return joined((plain(self._made.heading, "bold"), only and plain(f"only {only}", "accent")))
 
     def do_next_report(self) -> None:
         self._subject = _after(SUBJECTS, self._subject)
@@ -167,8 +211,25 @@ class Reports(FetchedRows[Line]):
         self.do_remake_report()
 
     def do_next_period(self) -> None:
-        self._period = _after(_PERIODS, self._period)
+        asked = self._narrowed
+        present = None if asked.since or asked.until else asked.period or DEFAULT_PERIOD
+        period = _after(_PERIODS, present) if present in _PERIODS else DEFAULT_PERIOD
+        stated = None if period == DEFAULT_PERIOD else period
+        self._narrow(asked._replace(period=stated, since=None, until=None))
+
+    async def do_narrow_report(self) -> None:
+        await self.app.push_screen(NarrowForm(self._narrowed, self._narrow))
+
+    def _narrow(self, question: Question) -> None:
+        self._narrowed = question
         self.do_remake_report()
+
+    def can_save_report(self) -> bool:
+        return bool(self.rows and self._made.report)
+
+    async def do_save_report(self) -> None:
+        assert self._made.report
+        await self.app.push_screen(SaveForm(self._made.report, self._heading()))
 
     def do_remake_report(self) -> None:
         self.wait(_WORKING)
