@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from quarterdeck.engine.api.backend import Backend
 from quarterdeck.engine.api.daemon import Reload
-from quarterdeck.engine.api.errors import InvalidError
+from quarterdeck.engine.api.errors import InvalidError, NotFoundError
 from quarterdeck.engine.api.finding_slurm import has_slurm
 from quarterdeck.engine.api.home import Home
 from quarterdeck.engine.api.pools import ListPools
@@ -83,6 +83,19 @@ def remove_pool(home: Home, name: str, backend: Backend) -> Outcome:
     backend.ask(ListPools())  # An engine that starts later would have no change to tell of.
     with file.changed_to(content):
         return backend.ask(Reload())
+
+
+def remove_pools(home: Home, names: Iterable[str], backend: Backend) -> Outcome:
+    """Each that there is. The others are its errors."""
+    done, errors = list[str](), list[str]()
+    for name in dict.fromkeys(names):
+        try:
+            outcome = remove_pool(home, name, backend)
+        except NotFoundError as error:
+            outcome = Outcome(errors=(str(error),))
+        done += outcome.done
+        errors += outcome.errors
+    return Outcome(tuple(done), tuple(errors))
 
 
 def _table(settings: Mapping[str, str]) -> dict[str, object]:

@@ -12,7 +12,7 @@ from quarterdeck.cli.commands import parser_of
 from quarterdeck.cli.connection import connect
 from quarterdeck.cli.output import UNKNOWN, print_json_list, print_outcome, print_table, warn
 from quarterdeck.cli.parser import Parser, add_examples, add_json, offer
-from quarterdeck.engine.api.errors import InvalidError, NotFoundError
+from quarterdeck.engine.api.errors import InvalidError
 from quarterdeck.engine.api.home import Home
 from quarterdeck.engine.api.pools import (
     PROVIDERS,
@@ -118,17 +118,9 @@ def _add(args: Namespace, options: list[str]) -> int:
 
 
 def _remove(names: list[str]) -> Outcome:
-    from quarterdeck.engine.runtime.pools.declaring import remove_pool
+    from quarterdeck.engine.runtime.pools.declaring import remove_pools
 
-    done, errors = list[str](), list[str]()
-    for name in dict.fromkeys(names):
-        try:
-            outcome = remove_pool(Home.find(), name, connect())
-        except NotFoundError as error:
-            outcome = Outcome(errors=(str(error),))
-        done += outcome.done
-        errors += outcome.errors
-    return Outcome(tuple(done), tuple(errors))
+    return remove_pools(Home.find(), names, connect())
 
 
 def _list(args: Namespace) -> int:
