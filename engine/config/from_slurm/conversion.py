@@ -11,6 +11,7 @@ import toml
 from quarterdeck.engine.api.errors import InvalidError
 from quarterdeck.engine.api.text import listed, visible
 from quarterdeck.engine.config.document import Document
+from quarterdeck.engine.config.from_slurm.keys import GENERAL, PARTITION, meant
 from quarterdeck.engine.config.from_slurm.lines import Line, Omissions, Reader, Table
 from quarterdeck.engine.config.from_slurm.nodes import node_tables, read_nodes
 from quarterdeck.engine.config.from_slurm.partitions import (
@@ -76,12 +77,12 @@ def convert(path: str, *, name: str | None = None, ssh_config: str | None = None
     if strays := [name for name in nodes if name not in served]:
         omissions.add(nodes[strays[0]].line, f"no partition has {listed(strays)}: left out")
     if not (nodes := {name: node for name, node in nodes.items() if name in served}):
-        raise InvalidError(f"{visible(path)} declares no node", "give the file with NodeName lines")
+        raise _no_node(path, lines)
     general = [line for line in lines if line.kind not in _OWN_LINES]
     settings = _together(general, os.path.basename(path))
     add_preemption(partitions, settings, omissions)
     for each in partitions:
-        omissions.add_untaken(each.line, " of a partition")
+        omissions.add_untaken(each.line, PARTITION, " of a partition")
     settings.take("topologyplugin")
     tables = _general(settings, omissions) | {
         "ssh": {"config": ssh_config} if ssh_config else None,
@@ -94,6 +95,14 @@ def convert(path: str, *, name: str | None = None, ssh_config: str | None = None
     left_out = omissions.sentences()
     text = _text(path, tables, left_out)
     return Conversion(text, _read_back(text), left_out, not_needed)
+
+
+def _no_node(path: str, lines: list[Line]) -> InvalidError:
+    for line in lines:
+        if meant(line.kind, GENERAL) == "NodeName":
+            cause = f"{line.spellings[line.kind]} is not a known key, and no node is declared"
+            return line.fault(cause, "did you mean NodeName?")
+    return InvalidError(f"{visible(path)} declares no node", "give the file with NodeName lines")
 
 
 def _together(lines: list[Line], place: str) -> Line:
@@ -148,7 +157,7 @@ def _account_for(lines: list[Line], settings: Line, omissions: Omissions) -> tup
     not_needed = {}
     for line in lines:
         for key, value in list(line.values.items())[: 1 if line.kind == "downnodes" else None]:
-            if key in settings.taken or not value:
+            if key in settings.taken or not value or omissions.add_if_misspelt(line, key, GENERAL):
                 continue
             spelt = line.spellings[key]
             if value.upper() in _OFF or (key not in _ADVICE and _PLUMBING.match(key)):

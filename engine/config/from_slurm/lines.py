@@ -5,13 +5,14 @@ from __future__ import annotations
 import glob
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from quarterdeck.engine.api.errors import InvalidError
 from quarterdeck.engine.api.text import visible
 from quarterdeck.engine.api.written import read_plain
+from quarterdeck.engine.config.from_slurm.keys import meant
 from quarterdeck.engine.slurm.quoting import quoted
 from quarterdeck.wire.saved import decode_saved
 
@@ -66,9 +67,19 @@ class Omissions:
     def add(self, line: Line, what: str) -> None:
         self._places.setdefault(what, {})[line.place] = None
 
-    def add_untaken(self, line: Line, of: str = "") -> None:
+    def add_if_misspelt(self, line: Line, key: str, among: str) -> bool:
+        if guess := meant(key, among):
+            self.add(line, f"{line.spellings[key]} is not a known key; did you mean {guess}?")
+        return bool(guess)
+
+    def add_misspelt(self, lines: Iterable[Line], among: str) -> None:
+        for line in lines:
+            for key in line.values:
+                self.add_if_misspelt(line, key, among)
+
+    def add_untaken(self, line: Line, among: str, of: str = "") -> None:
         for key, value in line.values.items():
-            if value and key not in line.taken:
+            if value and key not in line.taken and not self.add_if_misspelt(line, key, among):
                 self.add(line, f"{line.spellings[key]}{of} has no counterpart")
 
     def sentences(self) -> tuple[str, ...]:

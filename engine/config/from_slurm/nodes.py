@@ -10,6 +10,7 @@ from itertools import groupby
 from quarterdeck.engine.api import limits
 from quarterdeck.engine.api.errors import InvalidError
 from quarterdeck.engine.api.spec import is_mig
+from quarterdeck.engine.config.from_slurm.keys import GRES, NODE
 from quarterdeck.engine.config.from_slurm.lines import Line, Omissions, Table, with_defaults
 from quarterdeck.engine.slurm import hostlist
 from quarterdeck.engine.slurm.features import parse_feature
@@ -29,6 +30,7 @@ class Node:
 def read_nodes(lines: list[Line], gres: list[Line], omissions: Omissions) -> dict[str, Node]:
     nodes: dict[str, Node] = {}
     models = _GpuModels(gres)
+    omissions.add_misspelt(gres, GRES)
     for line in with_defaults(lines, "nodename"):
         names = line.read(hostlist.expand, "nodename")
         if not names:
@@ -54,7 +56,7 @@ def read_nodes(lines: list[Line], gres: list[Line], omissions: Omissions) -> dic
             }
             nodes[name] = Node(line, own, features)
         line.take("port", "bcastaddr")
-        omissions.add_untaken(line, " of a node")
+        omissions.add_untaken(line, NODE, " of a node")
     return nodes
 
 

@@ -8,6 +8,7 @@ from functools import partial
 
 from quarterdeck.engine.api.errors import InvalidError
 from quarterdeck.engine.api.text import listed
+from quarterdeck.engine.config.from_slurm.keys import NODE_SET, PARTITION
 from quarterdeck.engine.config.from_slurm.lines import Line, Omissions, Table, with_defaults
 from quarterdeck.engine.config.from_slurm.nodes import Node
 from quarterdeck.engine.config.queues import SLICE_S, TURNS
@@ -47,11 +48,13 @@ def read_partitions(
     lines: list[Line], nodes: dict[str, Node], omissions: Omissions
 ) -> list[Partition]:
     sets = {"all": list(nodes)} | dict(_node_set(x, nodes) for x in lines if x.kind == "nodeset")
+    omissions.add_misspelt((line for line in lines if line.kind == "nodeset"), NODE_SET)
     partitions: list[Partition] = []
     for line in with_defaults(lines, "partitionname"):
         name, members = line.take("partitionname") or "", _members(line, nodes, sets, omissions)
         if not members:
             omissions.add(line, f"partition {name} has no nodes, so it is left out")
+            omissions.add_misspelt([line], PARTITION)
             continue
         whole = len(members) == len(nodes)
         keys: Table = {"name": name, "nodes": None if whole else hostlist.compress(members)}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from quarterdeck.engine.config.from_slurm.keys import TOPOLOGY
 from quarterdeck.engine.config.from_slurm.lines import Line, Omissions, Table
 from quarterdeck.engine.slurm import hostlist
 
@@ -21,7 +22,7 @@ def switch_tables(lines: list[Line], nodes: Collection[str], omissions: Omission
             placed.update((key, child) for child in new)
             below[name] = key, new
             line.take("linkspeed")
-        omissions.add_untaken(line)
+        omissions.add_untaken(line, TOPOLOGY)
     while True:
         known = {"nodes": nodes, "switches": below.keys()}
         left = {

@@ -132,6 +132,46 @@ def test_all_that_is_left_out_is_listed_with_its_line(converted):
 
 
 @pytest.mark.parametrize(
+    ("file", "line", "meant"),
+    [
+        ("slurm.conf", "KilWait=10", "KillWait"),
+        ("slurm.conf", "maxmempercpus=10", "MaxMemPerCPU"),
+        ("slurm.conf", "SlurmctldHots=head", "SlurmctldHost"),
+        ("slurm.conf", "PriorityFavourSmall=NO", "PriorityFavorSmall"),
+        ("slurm.conf", "PartitonName=p Nodes=a Default=YES", "PartitionName"),
+        ("slurm.conf", "NodeName=b RealMemroy=100", "RealMemory"),
+        ("slurm.conf", "NodeName=b CPU=4", "CPUs"),
+        ("slurm.conf", "PartitionName=p Nodes=a MaxTim=10", "MaxTime"),
+        ("slurm.conf", "PartitionName=p Node=a", "Nodes"),
+        ("slurm.conf", "NodeSet=s Featuer=ib", "Feature"),
+        ("gres.conf", "Name=gpu Typ=t4", "Type"),
+        ("topology.conf", "SwitchName=s Nodse=a", "Nodes"),
+    ],
+)
+def test_a_misspelt_key_is_listed_with_the_nearest(converted, file, line, meant):
+    files = {"slurm.conf": "NodeName=a", file: f"NodeName=a\n{line}"}
+    (offer,) = (each for each in converted(files).left_out if "did you mean" in each)
+    assert offer.startswith(f"{file}:2: ")
+    assert offer.endswith(f"did you mean {meant}?")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "PriorityWeightTRES=cpu=1",
+        "PriorityWeightMoon=1",
+        "WaitTime=5",
+        "DefMemPerGPU=100",
+        "NodeName=b CoreSpecCount=1",
+        "PartitionName=p Nodes=a MinNodes=2",
+    ],
+)
+def test_a_key_that_slurm_has_or_may_come_to_have_is_not_called_misspelt(converted, line):
+    (sentence,) = converted({"slurm.conf": f"NodeName=a\n{line}"}).left_out
+    assert sentence.endswith("has no counterpart")
+
+
+@pytest.mark.parametrize(
     "change",
     [
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
@@ -147,6 +187,7 @@ def test_the_way_it_was_saved_or_typed_makes_no_difference(converted, change):
     ("text", "words"),
     [
         ("ClusterName=x", "declares no node"),
+        ("NodeNmae=a CPUs=2", "slurm.conf:1: NodeNmae .*; did you mean NodeName"),
         ("\nNodeName=a CPUs=many", 'slurm.conf:2: CPUs: "many" is not a usable count'),
         ("{% if x %}", "slurm.conf:1: .* is not KEY=VALUE; .* not a template"),
         ("NodeName=g1 Name=gpu File=/dev/nvidia0", "is a gres.conf"),
