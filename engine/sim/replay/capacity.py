@@ -17,7 +17,7 @@ from quarterdeck.engine.api.text import duration, memory, plural
 from quarterdeck.engine.core.cluster import Backfill
 from quarterdeck.engine.reports.capacity import COLUMNS, Pressure, pressures
 from quarterdeck.engine.reports.scope import Scope
-from quarterdeck.engine.sim.replay.growth import Trial, as_it_is, grown, trace_of
+from quarterdeck.engine.sim.replay.growth import Trial, trace_of, try_growing
 
 MOST_RUNS = 10_000
 FIRST_REPLAY_CPU_S = 5
@@ -111,8 +111,9 @@ def capacity_report(backend: Backend, question: Question, more: str = "25%") -> 
     runs = runs.assign(arrival=runs.start_time - runs.wait_s.fillna(0).astype(int))
     runs = runs.sort_values("arrival", kind="stable")
     sized, policy = [node for node in nodes if node.cpus], _policy(backend)
-    present, trace = as_it_is(trace_of(runs.itertuples()), sized, policy, FIRST_REPLAY_CPU_S)
-    tried, runs = [present, *grown(trace, sized, policy, part)], runs.head(len(trace.jobs))
+    trace = trace_of(runs.itertuples())
+    tried, taken = try_growing(trace, sized, policy, part, FIRST_REPLAY_CPU_S)
+    runs = runs.head(taken)
     waited_s = None if math.isnan(mean_s := float(runs.wait_s.mean())) else mean_s
     return CapacityReport(scope, pressures(scope, nodes), tried, len(runs), waited_s)
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -20,9 +21,10 @@ from quarterdeck.engine.core.cluster import (
     Weights,
 )
 from quarterdeck.engine.core.nodes import UNKNOWN_GPU_MODEL, Hardware
+from quarterdeck.engine.sim.replay.follower import Follower
 from quarterdeck.engine.sim.replay.machine import AMPLE_MEMORY_MIB, Machine
 from quarterdeck.engine.sim.replay.measures import Schedule
-from quarterdeck.engine.sim.replay.run import Replay, replay
+from quarterdeck.engine.sim.replay.run import Replay
 from quarterdeck.engine.sim.replay.trace import BLANK_SPEC, Request, Trace, TraceJob
 
 
@@ -45,38 +47,57 @@ def trace_of(runs: Iterable[Any]) -> Trace:
     return Trace("the ledger", jobs, None)
 
 
-def as_it_is(
-    trace: Trace, nodes: Sequence[NodeRow], policy: Backfill, cpu_s: float
-) -> tuple[Trial, Trace]:
-    """A pass costs more as the queue grows, so arrivals stop after so much CPU time.
+def try_growing(
+    trace: Trace, nodes: Sequence[NodeRow], policy: Backfill, more: float, cpu_s: float
+) -> tuple[list[Trial], int]:
+    """The cluster as it is and then each larger one, and how many of the jobs they all took.
 
-    Also return the part of the trace that had arrived by then.
+    A pass costs more as the queue grows, so arrivals stop once the first has had so much CPU time.
+    The others run beside it.
     """
-    running = Replay(_machine(nodes, policy), trace.jobs[0].submit_time)
-    arrived, until_s = [], time.thread_time() + cpu_s
-    for job in trace.jobs:
-        running.advance(job.submit_time)
-        running.submit(job)
-        arrived.append(job)
-        if time.thread_time() > until_s:
-            break
-    return _trial(None, 0, running.finish()), Trace(trace.name, arrived, None)
+    now, plans = trace.jobs[0].submit_time, _plans(nodes, more)
+    with ExitStack() as stack:
+        followers = [
+            stack.enter_context(closing(Follower(_machine(plan.nodes, policy), now)))
+            for plan in plans
+        ]
+        present, arrived = Replay(_machine(nodes, policy), now), 0
+        until_s = time.thread_time() + cpu_s
+        for job in trace.jobs:
+            for follower in followers:
+                follower.arrive(job)
+            present.arrive(job)
+            arrived += 1
+            if time.thread_time() > until_s:
+                break
+        for follower in followers:
+            follower.end_arrivals()
+        trials = [_trial(None, 0, present.finish())]
+        for plan, follower in zip(plans, followers, strict=True):
+            trials.append(_trial(plan.more_of, plan.added, follower.schedule()))
+    return trials, arrived
 
 
-def grown(trace: Trace, sized: Sequence[NodeRow], policy: Backfill, more: float) -> Iterator[Trial]:
+class _Plan(NamedTuple):
+    more_of: str
+    added: int
+    nodes: list[NodeRow]
+
+
+def _plans(sized: Sequence[NodeRow], more: float) -> list[_Plan]:
     """`more` is the part to add, which is rounded up in each node."""
 
     def extra(amount: int | None) -> int:
         return math.ceil((amount or 0) * more)
 
-    plans: list[tuple[str, int, list[NodeRow]]] = []
+    plans = []
     for resource, field in (("cpus", "cpus"), ("memory", "memory_mib"), ("gpus", "gpus")):
         amounts = [getattr(node, field) for node in sized]
         larger = [
             node.replace(**{field: amount and amount + extra(amount)})
             for node, amount in zip(sized, amounts, strict=True)
         ]
-        plans.append((resource, sum(map(extra, amounts)), larger))
+        plans.append(_Plan(resource, sum(map(extra, amounts)), larger))
     kinds: dict[tuple[object, ...], list[NodeRow]] = {}
     for node in sized:
         kinds.setdefault((node.cpus, node.gpus, node.gpu_models, node.partitions), []).append(node)
@@ -85,11 +106,8 @@ def grown(trace: Trace, sized: Sequence[NodeRow], policy: Backfill, more: float)
         for alike in kinds.values()
         for number in range(extra(len(alike)))
     ]
-    plans.append(("nodes", len(copies), [*sized, *copies]))
-
-    for more_of, added, cluster in plans:
-        if added:
-            yield _trial(more_of, added, replay(trace, _machine(cluster, policy)))
+    plans.append(_Plan("nodes", len(copies), [*sized, *copies]))
+    return [plan for plan in plans if plan.added]
 
 
 def _trial(more_of: str | None, added: int, schedule: Schedule) -> Trial:

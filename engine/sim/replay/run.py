@@ -49,8 +49,7 @@ class _Run(Struct, gc=False):
 def replay(trace: Trace, machine: Machine, progress: Progress | None = None) -> Schedule:
     running = Replay(machine, trace.jobs[0].submit_time, progress)
     for job in trace.jobs:
-        running.advance(job.submit_time)
-        running.submit(job)
+        running.arrive(job)
     return running.finish()
 
 
@@ -71,6 +70,10 @@ class Replay:
         """A heap of times and attempts. An entry is void once its attempt has another end."""
         self._served: dict[tuple[int, int], Served] = {}
         """By job and position."""
+
+    def arrive(self, traced: TraceJob) -> None:
+        self.advance(traced.submit_time)
+        self.submit(traced)
 
     def advance(self, time: int) -> None:
         """Go on to the moment at `time` when jobs arrive: after the ends, before the pass."""
