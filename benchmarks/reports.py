@@ -73,6 +73,8 @@ def fill(home: Home, count: int, csv_file: str) -> None:
             store.ledger.add(page)
             store.commit()
             table.writerows(page)
+        file.flush()
+        os.fsync(file.fileno())  # Or a commit would later wait while the kernel wrote it back.
     store.database.connection.close()
 
 
