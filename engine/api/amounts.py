@@ -20,7 +20,8 @@ _UNITS: dict[KeyKind, dict[str, float]] = {
     KeyKind.ENERGY: {"": 1, "wh": 0.001, "kwh": 1, "mwh": 1000},
     KeyKind.PERCENT: {"": 1, "%": 1},
 }
-_DATES = (("%Y-%m-%d", 86400), ("%Y-%m-%dT%H:%M", 60), ("%Y-%m-%dT%H:%M:%S", 1))
+_DATES = {"%Y-%m-%d": None, "%Y-%m-%dT%H:%M": 60, "%Y-%m-%dT%H:%M:%S": 1}
+"""Each with its length. A day's depends on whether the clocks change in it."""
 
 
 def read_amount(kind: KeyKind, words: str) -> float | None:
@@ -40,9 +41,12 @@ def read_amount(kind: KeyKind, words: str) -> float | None:
 
 def read_date(words: str) -> tuple[int, int] | None:
     """The first and the last second of a day, a minute or a second, in local time."""
-    for form, length_s in _DATES:
+    for form, length_s in _DATES.items():
         try:
-            first = int(time.mktime(time.strptime(words.upper(), form)))
+            day = time.strptime(words.upper(), form)
+            first = int(time.mktime(day))
+            if length_s is None:
+                length_s = int(time.mktime((*day[:2], day.tm_mday + 1, 0, 0, 0, 0, 0, -1))) - first
         except (ValueError, OverflowError):
             continue
         return first, first + length_s - 1

@@ -107,3 +107,15 @@ def test_a_key_is_completed_and_then_its_value():
     values = stem.values(["between", "two words", "one"])
     assert [stem.with_value(each) for each in values] == ['name:x,"two words"', "name:x,between"]
     assert stem_of("gpu:a1", JOB_KEYS).key.name == "model"
+
+
+@pytest.mark.parametrize(("month", "day"), [(3, 28), (10, 31)])
+def test_a_day_on_which_the_clocks_change_lasts_until_its_midnight(monkeypatch, month, day):
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
+        time.tzset()
+        midnight = int(time.mktime((2027, month, day + 1, 0, 0, 0, 0, 0, -1)))
+        clauses = filters.parse(f"ended:2027-{month:02}-{day}", JOB_KEYS, "u01", NOW)
+    time.tzset()
+    assert filters.passes(clauses, {"ended": midnight - 1}.get)
+    assert not filters.passes(clauses, {"ended": midnight}.get)
