@@ -59,11 +59,16 @@ def standing(dependency: Dependency) -> str:
     return "can't be met" if dependency.doomed else "waiting"
 
 
+def depended_on(state: State, dependency: Dependency) -> str:
+    """The job or task. It is empty for a singleton that had no namesake."""
+    parent, position = state.jobs.get(dependency.job), dependency.position
+    return parent.label(position) if parent and position is not None else str(dependency.job or "")
+
+
 def dependency_words(state: State, job: Job) -> list[str]:
     words = []
     for each in job.after.each if job.after else ():
-        parent = state.jobs.get(each.job)
-        other = parent.label(each.position) if parent and each.position is not None else each.job
+        other = depended_on(state, each)
         words.append(f"{each.kind}{f':{other}' if other else ''} ({standing(each)})")
     return words
 

@@ -17,7 +17,7 @@ from quarterdeck.engine.policy.feasibility import allowed_nodes
 from quarterdeck.engine.policy.holdings import expected_end
 from quarterdeck.engine.policy.want import FOREVER, Slot
 from quarterdeck.engine.views.budgets import held_by
-from quarterdeck.engine.views.jobs.rows import dependency_words
+from quarterdeck.engine.views.jobs.rows import depended_on, dependency_words
 from quarterdeck.engine.views.nodes import node_state
 from quarterdeck.engine.views.pools import pools_at_work
 from quarterdeck.engine.views.why import remedies
@@ -81,11 +81,12 @@ class Obstacles:
         competes = wait.reason in (Reason.POWER, Reason.RESOURCES, Reason.PRIORITY)
         shortage = self._power.lacking(job) if competes else None
         shortage = shortage or Shortage(self._waits, self._now).tell(job, wait.reason)
-        return [shortage, *start, *self.sooner(job, label)]
+        return [shortage, *start, *self._sooner(job)]
 
     def blockers(self, job: Job, wait: Wait) -> list[str]:
         if wait.reason in (Reason.DEPENDENCY, Reason.DOOMED) and job.after:
-            return [str(each.job) for each in job.after.each if each.met_at is None]
+            unmet = (each for each in job.after.each if each.met_at is None)
+            return list(dict.fromkeys(depended_on(self._state, each) for each in unmet))
         if wait.breach and wait.reason is not Reason.BUDGET:
             return self._labels(self._counted(wait.breach))
         by_choice = wait.reason is Reason.GREEN
@@ -122,14 +123,14 @@ class Obstacles:
             "run `qdeck reload`.",
         ]
 
-    def sooner(self, job: Job, label: str | None = None) -> list[str]:
+    def _sooner(self, job: Job) -> list[str]:
         """The changes with which it would start now."""
         asked = self._engine.store.specs.get(job.spec).resources
         changes = remedies.to_start_now(self._waits.forecast, job, asked, self._now)
         if not changes:
             return []
-        how = f" (`qdeck edit {job.id} {changes[0]}`)" if label else ""
-        return [f"It would start now with {' or '.join(changes[:3])}{how}."]
+        how = f"`qdeck edit {job.id} {changes[0]}`"
+        return [f"It would start now with {' or '.join(changes[:3])} ({how})."]
 
     def unplanned(self, job: Job) -> list[str]:
         if self._waits.fits_no_gap(job):

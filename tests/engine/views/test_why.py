@@ -189,3 +189,10 @@ def test_under_fcfs_a_deadline_does_not_take_a_preview_past_the_first_in_line():
     sim = Simulated(f'[scheduling]\nbackfill = "fcfs"\n{ONE}')
     sim.submit("-c 3 -t 10"), sim.submit("-c 4 -t 10")
     assert preview(sim, "-t 5 --deadline=now+60minutes").start == START + 1200
+
+
+def test_the_tasks_that_a_job_depends_on_are_its_blockers_each_once():
+    sim = Simulated(ONE)
+    array = sim.submit("--array=1-3")
+    job = sim.submit(f"-d afterok:{array}_1:{array}_2,afterany:{array}_2")
+    assert sim.ask(Explain(job)).blockers == (f"{array}_1", f"{array}_2")
