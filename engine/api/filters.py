@@ -91,6 +91,15 @@ def passes(clauses: Filter, read: Callable[[str], Any]) -> bool:
     return all(any(_holds(term, read) != term.negated for term in terms) for terms in clauses)
 
 
+def only_on(key: str, clauses: Filter) -> Filter:
+    """The part of a filter that speaks of nothing but one key of words."""
+    return [
+        terms
+        for terms in clauses
+        if all(isinstance(term, Match) and term.keys == (key,) for term in terms)
+    ]
+
+
 def spelt(value: str) -> str:
     """As a filter must spell it. A quote can't be spelt, so a wildcard stands in for it."""
     value = value.replace('"', "*")
@@ -134,7 +143,7 @@ def _term(word: str, keys: Sequence[Key], user: str, now: int) -> Term | None:
         values = [choice for value in values for choice in _chosen(key, value)]
     elif key.hosts and "[" in keyed[3]:
         values = _hosts(keyed[3])
-    elif name == "user":
+    elif name in ("user", "by"):
         values = [user if value.lower() == "me" else value for value in values]
     return _match([key.name], values, negated)
 

@@ -113,8 +113,8 @@ class JobList:
             jobs = [*(job for job in jobs if job.id in among), *map(self._mirror.find, lone)]
         wanted = filters.parse(f"state:{','.join(request.states)}", [STATE_KEY], user, now)
         jobs = [job for job in jobs if filters.passes(wanted, {"state": job.states}.get)]
-        on_state = _on_state(filters.parse(request.listing.filter, JOB_KEYS, user, now))
-        spares_begun = not filters.passes(on_state, {"state": _BEGUN}.get)
+        clauses = filters.parse(request.listing.filter, JOB_KEYS, user, now)
+        spares_begun = not filters.passes(filters.only_on("state", clauses), {"state": _BEGUN}.get)
         states = Counter(
             job.states[-1] if job.state is JobState.PENDING else job.states[0] for job in jobs
         )
@@ -169,16 +169,8 @@ class JobList:
         for job in matching(picture, list(filter(is_listed, picture.jobs.values())), request, now):
             lines.append(job)
             if job.is_array and job.id in request.unfolded:
-                lines += _tasks(job, _on_state(clauses))
+                lines += _tasks(job, filters.only_on("state", clauses))
         return lines
-
-
-def _on_state(clauses: filters.Filter) -> filters.Filter:
-    return [
-        terms
-        for terms in clauses
-        if all(isinstance(term, filters.Match) and term.keys == ("state",) for term in terms)
-    ]
 
 
 def _tasks(array: Job, states: filters.Filter) -> Iterator[_Task]:

@@ -53,7 +53,7 @@ def list_events(engine: Engine, query: ListEvents, user: str) -> EventWindow:
 
 def _search(engine: Engine, words: str, user: str) -> Search:
     clauses = [
-        [_with_me(term, user) for term in clause if isinstance(term, Match)]
+        [term for term in clause if isinstance(term, Match)]
         for clause in filters.parse(words, EVENT_KEYS, user, engine.clock.now())
     ]
     search = Search(clauses)
@@ -66,12 +66,6 @@ def _search(engine: Engine, words: str, user: str) -> Search:
         if match.keys == ("node",) and glob in engine.state.nodes:
             return replace(search, node=glob)
     return replace(search, after=max(0, engine.store.events.last_id() - SEARCHED_EVENTS))
-
-
-def _with_me(match: Match, user: str) -> Match:
-    if match.keys != ("by",):
-        return match
-    return match.replace(globs=tuple(user if g.lower() == "me" else g for g in match.globs))
 
 
 def my_ends(engine: Engine, query: MyEnds, user: str) -> Ends:

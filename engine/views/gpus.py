@@ -40,11 +40,7 @@ def list_gpus(engine: Engine, request: ListGpus, user: str) -> GpuWindow:
 def matching_gpus(engine: Engine, request: Listing[Any], user: str) -> list[GpuRow]:
     now = engine.clock.now()
     # One node's GPUs are asked for often, and that must not cost a row for each in the cluster.
-    of_nodes = [
-        terms
-        for terms in filters.parse(request.filter, GPU_KEYS, user, now)
-        if all(isinstance(term, filters.Match) and term.keys == ("node",) for term in terms)
-    ]
+    of_nodes = filters.only_on("node", filters.parse(request.filter, GPU_KEYS, user, now))
     names = (name for name in engine.state.nodes if filters.passes(of_nodes, {"node": name}.get))
     return chosen_gpus(gpu_rows(engine, names), request, user, now)
 

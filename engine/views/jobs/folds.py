@@ -30,20 +30,11 @@ def state_words(job: Job, state: TaskState) -> tuple[str, ...]:
     return (state.shown.lower(), HELD) if held else (state.shown.lower(),)
 
 
-def on_state(clauses: filters.Filter) -> filters.Filter:
-    """The part of a filter that speaks of nothing but states."""
-    return [
-        terms
-        for terms in clauses
-        if all(isinstance(term, filters.Match) and term.keys == ("state",) for term in terms)
-    ]
-
-
 class TaskList:
     """The tasks of an array that pass what a filter says of states."""
 
     def __init__(self, job: Job, clauses: filters.Filter) -> None:
-        wanted, clauses = np.zeros(256, bool), on_state(clauses)
+        wanted, clauses = np.zeros(256, bool), filters.only_on("state", clauses)
         for state in TaskState:
             wanted[state] = filters.passes(clauses, {"state": state_words(job, state)}.get)
         self.job = job

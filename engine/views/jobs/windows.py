@@ -29,7 +29,7 @@ from quarterdeck.engine.api.request import Request
 from quarterdeck.engine.control.engine import Engine
 from quarterdeck.engine.core.jobs import Job
 from quarterdeck.engine.views.jobs import ordering
-from quarterdeck.engine.views.jobs.folds import Folded, Task, TaskList, on_state
+from quarterdeck.engine.views.jobs.folds import Folded, Task, TaskList
 from quarterdeck.engine.views.jobs.index import ENDED, JobIndex
 from quarterdeck.engine.views.jobs.indexes import Indexes
 from quarterdeck.engine.views.jobs.rows import JobRows
@@ -88,7 +88,7 @@ class JobList:
             return self._range(self._folded(search, among, request.listing.unfolded), request)
         states = filters.parse(f"state:{','.join(request.states)}", [STATE_KEY], user, 0)
         begun = {"state": tuple(state.lower() for state in _BEGUN)}
-        spares_begun = not filters.passes(on_state(search.clauses), begun.get)
+        spares_begun = not filters.passes(filters.only_on("state", search.clauses), begun.get)
         search.clauses += states
         tasks: list[Task] = []
         if request.among is not None:
