@@ -6,19 +6,17 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from msgspec.structs import asdict
-
 from quarterdeck.engine.api import books as api
 from quarterdeck.engine.api.audit import MOST_ENTRIES, AuditEntries, ReadAudit
 from quarterdeck.engine.api.books import Book, BudgetState, Origin
 from quarterdeck.engine.api.errors import NotFoundError
-from quarterdeck.engine.api.site import Limit
 from quarterdeck.engine.config.settings import settings_of
 from quarterdeck.engine.control.engine import Engine
 from quarterdeck.engine.core.books import by_key, filed_books, key_of
 from quarterdeck.engine.core.budgets import FOR_EVER
-from quarterdeck.engine.core.cluster import ROOT, Account, Cluster, Limits
+from quarterdeck.engine.core.cluster import ROOT, Account, Cluster
 from quarterdeck.engine.core.names import storable, unknown
+from quarterdeck.engine.views.site import limit_of
 
 _SEARCHED_ENTRIES = 100_000
 """By one request, so that a search of a long log holds nobody up."""
@@ -70,8 +68,8 @@ def _accounts(cluster: Cluster, names: Sequence[str]) -> api.AccountList:
                     qos=each.qos,
                     coordinators=each.coordinators,
                     users=tuple(sorted(members[each.name])),
-                    limits=_limit(each.limits),
-                    user_limits=_limit(each.user_limits),
+                    limits=limit_of(each.limits),
+                    user_limits=limit_of(each.user_limits),
                 )
             yield from walk(each.name, depth + 1)
 
@@ -80,7 +78,7 @@ def _accounts(cluster: Cluster, names: Sequence[str]) -> api.AccountList:
 
 def _users(cluster: Cluster, names: Sequence[str]) -> api.UserList:
     rows = (
-        api.UserRow(*head, accounts=each.accounts, shares=each.shares, limits=_limit(each.limits))
+        api.UserRow(*head, accounts=each.accounts, shares=each.shares, limits=limit_of(each.limits))
         for each, head in _chosen(cluster, Book.USERS, names).items()
     )
     return api.UserList(tuple(sorted(rows, key=lambda row: row.name)))
@@ -95,8 +93,8 @@ def _qos(cluster: Cluster, names: Sequence[str]) -> api.QosList:
             max_time_s=each.max_time_s,
             usage_factor=each.usage_factor,
             preempts=each.preemption.preempts,
-            limits=_limit(each.limits),
-            user_limits=_limit(each.user_limits),
+            limits=limit_of(each.limits),
+            user_limits=limit_of(each.user_limits),
         )
         for each, head in _chosen(cluster, Book.QOS, names).items()
     )
@@ -119,10 +117,6 @@ def _budgets(engine: Engine, names: Sequence[str]) -> api.BudgetList:
         for tally, measured in engine.budgets.measure(*chosen)
     )
     return api.BudgetList(tuple(sorted(rows, key=lambda row: row.name.lower())))
-
-
-def _limit(limits: Limits | None) -> Limit:
-    return Limit(**asdict(limits)) if limits else Limit()
 
 
 def _script(engine: Engine, name: str) -> api.Script:

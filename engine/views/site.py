@@ -77,8 +77,8 @@ def _qos(state: State, qos: Qos) -> SiteQos:
         priority=qos.priority,
         max_time_s=qos.max_time_s,
         usage_factor=qos.usage_factor,
-        limit=_limit(qos.limits),
-        user_limit=_limit(qos.user_limits),
+        limit=limit_of(qos.limits),
+        user_limit=limit_of(qos.user_limits),
         preempts=qos.preemption.preempts,
         preempt_mode=_preempt_mode(qos, state.cluster.qos),
         grace_s=qos.preemption.grace_s,
@@ -90,7 +90,7 @@ def _preempt_mode(victim: Partition | Qos, others: Iterable[Partition | Qos]) ->
     return victim.preemption.mode.value if preempted else None
 
 
-def _limit(limits: Limits | None) -> Limit:
+def limit_of(limits: Limits | None) -> Limit:
     return Limit(**asdict(limits)) if limits else Limit()
 
 
@@ -112,10 +112,12 @@ def _associations(state: State, caller: str) -> Iterator[Association]:
         parent, shares = (own.parent, own.shares) if own else (None, 1)
         qos = (own.qos if own else ()) or qos
         yield Association(
-            name, None, parent, depth, shares, qos, _limit(own.limits if own else None)
+            name, None, parent, depth, shares, qos, limit_of(own.limits if own else None)
         )
         for user in map(rules.user, sorted(members[name])):
-            limit = _limit((own.user_limits if own else None) or user.limits or cluster.user_limits)
+            limit = limit_of(
+                (own.user_limits if own else None) or user.limits or cluster.user_limits
+            )
             is_default = name == (*user.accounts, ROOT)[0]
             yield Association(name, user.name, None, depth + 1, user.shares, qos, limit, is_default)
         for child in sorted(below[name]):

@@ -25,7 +25,7 @@ from quarterdeck.engine.views.attempts import Attempts
 from quarterdeck.engine.views.tasks.skips import why_skipped
 from quarterdeck.engine.views.why.waiting import Waits
 
-_END_REASONS = {
+_END_REASONS: dict[str, str] = {
     JobState.FAILED: "NonZeroExitCode",
     JobState.TIMEOUT: "TimeLimit",
     JobState.NODE_FAIL: "NodeDown",
@@ -51,6 +51,19 @@ def attempt_state(state: State, attempt: Attempt) -> JobState:
 def out_of_reach(engine: Engine, attempt: Attempt) -> list[str]:
     contacts = engine.links.contacts
     return [node for node in engine.state.nodes_of(attempt) if contacts[node].fault is not None]
+
+
+def reason_of(
+    engine: Engine, state: str, attempt: Attempt | None, past: PastAttempt | None
+) -> str | None:
+    """Slurm's word, for a task that is not pending."""
+    if attempt and not past:
+        if out_of_reach(engine, attempt):
+            return "NodeUnreachable"
+        return slices.REASON if engine.state.allocations[attempt.allocation].rota else None
+    if past and state == JobState.FAILED and past.exit_code is None:
+        return "JobLaunchFailure"
+    return _END_REASONS.get(state)
 
 
 def standing(dependency: Dependency) -> str:
@@ -110,18 +123,12 @@ class JobRows:
             end_time=end_time,
             elapsed_s=allocation.run_s(end_time or self._now),
             time_limit_s=allocation.limit_s,
+            reason=reason_of(self._engine, row.state, attempt, past),
         )
-        if past is None:
-            silent = out_of_reach(self._engine, attempt)
-            state = attempt_state(self._state, attempt)
-            reason, power_w = (
-                "NodeUnreachable" if silent else slices.REASON if allocation.rota else None,
-                self._engine.power.attempt_w(attempt.id),
-            )
-            return row.replace(state=state, reason=reason, power_w=power_w)
-        unlaunched = past.state is TaskState.FAILED and past.exit_code is None
-        reason = "JobLaunchFailure" if unlaunched else row.reason
-        return row.replace(exit_code=past.exit_code, reason=reason)
+        if past:
+            return row.replace(exit_code=past.exit_code)
+        power_w = self._engine.power.attempt_w(attempt.id)
+        return row.replace(state=attempt_state(self._state, attempt), power_w=power_w)
 
     def last_attempt(
         self, job: Job, position: int

@@ -18,22 +18,14 @@ from quarterdeck.engine.slurm.filenames import expand_pattern
 from quarterdeck.engine.slurm.hostlist import compress
 from quarterdeck.engine.slurm.listings.notation import exit_pair
 from quarterdeck.engine.store import accounting
-from quarterdeck.engine.views import slices
 from quarterdeck.engine.views.attempts import used_by
-from quarterdeck.engine.views.jobs.rows import out_of_reach
+from quarterdeck.engine.views.jobs.rows import reason_of
 from quarterdeck.engine.views.table import entry_columns
 from quarterdeck.engine.views.table.entries import PENDING, Entry, steps_in
 from quarterdeck.engine.views.table.entry_columns import READERS, Reader, Value
 from quarterdeck.engine.views.why.waiting import Reason, Wait, Waits
 
 _CANCELLED, _HELD = JobState.CANCELLED.value, TaskState.HELD
-_END_REASONS = {
-    "FAILED": "NonZeroExitCode",
-    "TIMEOUT": "TimeLimit",
-    "NODE_FAIL": "NodeDown",
-    "DEADLINE": "DeadLine",
-    "OUT_OF_MEMORY": "OutOfMemory",
-}
 _NO_TALLY, _ON_HOLD = Tally(), Wait(Reason.HELD)
 
 _OF_SPEC = ("comment", "command", "container", "submit_host", "wckey", "mail_user")
@@ -102,13 +94,7 @@ class Cells:
     def _read_reason(self, entry: Entry) -> str | None:
         if entry.state == PENDING:
             return self._wait(entry).reason
-        if entry.past and entry.state == "FAILED" and entry.past.exit_code is None:
-            return "JobLaunchFailure"
-        if entry.attempt and not entry.past:
-            if out_of_reach(self._engine, entry.attempt):
-                return "NodeUnreachable"
-            return slices.REASON if entry.allocation and entry.allocation.rota else None
-        return _END_REASONS.get(entry.state)
+        return reason_of(self._engine, entry.state, entry.attempt, entry.past)
 
     def _read_worst_step(self, entry: Entry) -> str:
         """The highest exit code of its steps, as "code:signal"."""
