@@ -21,6 +21,10 @@ class NodeState(StrEnum):
     NEEDS_LOGIN = "needs_login"
 
 
+SERVING = (NodeState.IDLE, NodeState.MIXED, NodeState.ALLOCATED)
+"""Those of a node that is in reach and not drained."""
+
+
 class Health(StrEnum):
     OK = "ok"
     FAILING = "failing"

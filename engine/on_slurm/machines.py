@@ -9,6 +9,7 @@ from operator import attrgetter
 from typing import Any
 
 from quarterdeck.engine.api.nodes import (
+    SERVING,
     GpuHolder,
     GpuRow,
     GpuState,
@@ -16,7 +17,6 @@ from quarterdeck.engine.api.nodes import (
     ListGpus,
     ListNodes,
     NodeRow,
-    NodeState,
     NodeWindow,
 )
 from quarterdeck.engine.api.request import Listing
@@ -27,7 +27,6 @@ from quarterdeck.engine.on_slurm.records import Entry, Machine
 from quarterdeck.engine.views.listing import window_of
 from quarterdeck.engine.views.machine_rows import HOT_C, chosen_gpus, chosen_nodes
 
-SERVING = (NodeState.IDLE, NodeState.MIXED, NodeState.ALLOCATED)
 _NO_READING = Reading()
 
 

@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from quarterdeck.engine.api import limits
-from quarterdeck.engine.api.nodes import NodeState
+from quarterdeck.engine.api.nodes import SERVING, NodeState
 from quarterdeck.engine.api.spec import WHOLE_GPU
 from quarterdeck.engine.api.timeline import (
     Bar,
@@ -23,8 +23,6 @@ from quarterdeck.engine.core.nodes import Hardware
 from quarterdeck.engine.views.bands import partition_lane, steps_between
 from quarterdeck.engine.views.listing import window_of
 from quarterdeck.engine.views.stays import Stay
-
-_SERVING = (NodeState.IDLE, NodeState.MIXED, NodeState.ALLOCATED)
 
 
 class Floor(NamedTuple):
@@ -83,7 +81,7 @@ class Lanes:
         )
         lanes = []
         for name in shown:
-            out = sum(self._floor.state(node) not in _SERVING for node in members[name])
+            out = sum(self._floor.state(node) not in SERVING for node in members[name])
             lanes.append(
                 partition_lane(name, members[name], out, self._stays, self._floor.closures, edges)
             )

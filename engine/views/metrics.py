@@ -15,7 +15,7 @@ from prometheus_client.core import (
 )
 
 from quarterdeck.engine.api.books import BudgetState
-from quarterdeck.engine.api.nodes import NodeState
+from quarterdeck.engine.api.nodes import SERVING, NodeState
 from quarterdeck.engine.control.engine import Engine
 from quarterdeck.engine.control.recorder import Milestone
 from quarterdeck.engine.core.facts import AttemptStarted
@@ -29,7 +29,6 @@ MOST_NAMED_NODES = 100
 _WAITS_S = (1, 10, 60, 300, 900, 3600, 4 * 3600, 12 * 3600, 86400, 3 * 86400, 7 * 86400)
 _ENDS = ("completed", "failed", "cancelled", "timeout", "out_of_memory", "node_fail")
 """Each is there from the start, since Prometheus sees no rise in a series' first sample."""
-_TAKING_JOBS = (NodeState.IDLE, NodeState.MIXED, NodeState.ALLOCATED)
 _STEP = 500
 """Nodes, or lines of the queue, between pauses."""
 _MIB = 1 << 20
@@ -99,7 +98,7 @@ class Metrics:
                 continue
             condition, usage = node_state(state, name, contacts[name]), state.usage[name]
             states[condition.value] += 1
-            is_open = condition in _TAKING_JOBS
+            is_open = condition in SERVING
             if not (is_open or node.tenure) and len(named) < MOST_NAMED_NODES:
                 named[name, condition.value] = 1
             has, closed = node.hardware or Hardware(0, 0), state.closed_gpus.get(name, ())

@@ -9,6 +9,7 @@ from rich.text import Text
 from quarterdeck.engine.api.maps import MapNodes, Metric
 from quarterdeck.engine.api.nodes import (
     NODE_KEYS,
+    SERVING,
     DeclareLost,
     ListNodes,
     NodeRow,
@@ -26,7 +27,7 @@ from quarterdeck.tui.views.machines.health import troubles
 from quarterdeck.tui.views.machines.heat_map import Flag
 from quarterdeck.tui.views.machines.mapped import MappedView
 from quarterdeck.tui.views.machines.metrics import OF_NODES, brief, throughput
-from quarterdeck.tui.views.machines.view import NO_NODES, NODE_FILTER_HINT, SERVING
+from quarterdeck.tui.views.machines.view import NO_NODES, NODE_FILTER_HINT
 from quarterdeck.tui.views.power.plot import drawn, source
 from quarterdeck.tui.widgets.columns import Column
 from quarterdeck.tui.widgets.page import Page, facts

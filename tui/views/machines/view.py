@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from rich.text import Text
 
-from quarterdeck.engine.api.nodes import NodeCommand, NodeState, Problem, Resume
+from quarterdeck.engine.api.nodes import NodeCommand, Problem, Resume
 from quarterdeck.engine.api.request import Outcome
 from quarterdeck.engine.api.text import plural
 from quarterdeck.tui.cells import plain
@@ -22,7 +22,6 @@ NO_NODES = [
     "This cluster has no nodes.",
     "Run `qdeck init HOST…` to add some, or see `qdeck pool`.",
 ]
-SERVING = (NodeState.IDLE, NodeState.MIXED, NodeState.ALLOCATED)
 _LOWEST_WITH_DETAILS = 16
 
 

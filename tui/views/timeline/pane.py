@@ -8,11 +8,11 @@ from itertools import chain, islice
 from rich.text import Text
 
 from quarterdeck.engine.api.jobs import Explanation
+from quarterdeck.engine.api.nodes import SERVING
 from quarterdeck.engine.api.submission import Fits, Gap
 from quarterdeck.engine.api.text import moment, plural
 from quarterdeck.engine.api.timeline import Band, Bar, Closure, Lane
 from quarterdeck.tui.cells import joined, node_state, plain, rough, what_fits
-from quarterdeck.tui.views.machines.view import SERVING
 from quarterdeck.tui.views.timeline import lanes
 from quarterdeck.tui.views.timeline.bands import stack
 from quarterdeck.tui.views.timeline.table import LaneTable

@@ -8,10 +8,11 @@ from textual.app import ComposeResult
 
 from quarterdeck.engine.api.errors import QuarterdeckError
 from quarterdeck.engine.api.jobs import Describe, Explain, Explanation, JobRow
+from quarterdeck.engine.api.nodes import SERVING
 from quarterdeck.engine.api.timeline import Bar, BarKind, Grouping, Lane, names_task
 from quarterdeck.tui.link import Feed
 from quarterdeck.tui.places import Job, JobBar, Listed, Place
-from quarterdeck.tui.views.machines.view import SERVING, MachineView
+from quarterdeck.tui.views.machines.view import MachineView
 from quarterdeck.tui.views.timeline.lanes import Spotlight
 from quarterdeck.tui.views.timeline.pane import CursorPane
 from quarterdeck.tui.views.timeline.scale import Viewport
