@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from quarterdeck.engine.api import filters
 from quarterdeck.engine.api.completion import stem_of
 from quarterdeck.engine.api.errors import InvalidError
+from quarterdeck.engine.api.events import EVENT_KEYS
 from quarterdeck.engine.api.job_keys import JOB_KEYS
 
 NOW = int(time.mktime((2025, 3, 4, 12, 0, 0, 0, 0, -1)))
@@ -119,3 +120,8 @@ def test_a_day_on_which_the_clocks_change_lasts_until_its_midnight(monkeypatch, 
     time.tzset()
     assert filters.passes(clauses, {"ended": midnight - 1}.get)
     assert not filters.passes(clauses, {"ended": midnight}.get)
+
+
+def test_me_is_the_caller_as_the_one_who_asked_too():
+    clauses = filters.parse("by:me", EVENT_KEYS, "u01", NOW)
+    assert [by for by in ("u01", "me") if filters.passes(clauses, {"by": by}.get)] == ["u01"]
