@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -21,9 +21,9 @@ from quarterdeck.engine.core.cluster import (
     Weights,
 )
 from quarterdeck.engine.core.nodes import UNKNOWN_GPU_MODEL, Hardware
-from quarterdeck.engine.sim.replay.follower import Follower
 from quarterdeck.engine.sim.replay.machine import AMPLE_MEMORY_MIB, Machine
 from quarterdeck.engine.sim.replay.measures import Schedule
+from quarterdeck.engine.sim.replay.replay_process import ReplayProcess
 from quarterdeck.engine.sim.replay.run import Replay
 from quarterdeck.engine.sim.replay.trace import BLANK_SPEC, Request, Trace, TraceJob
 
@@ -57,24 +57,24 @@ def try_growing(
     """
     now, plans = trace.jobs[0].submit_time, _plans(nodes, more)
     with ExitStack() as stack:
-        followers = [
-            stack.enter_context(closing(Follower(_machine(plan.nodes, policy), now)))
+        others = [
+            stack.enter_context(ReplayProcess.started(_machine(plan.nodes, policy), now))
             for plan in plans
         ]
         present, arrived = Replay(_machine(nodes, policy), now), 0
         until_s = time.thread_time() + cpu_s
         for job in trace.jobs:
-            for follower in followers:
-                follower.arrive(job)
+            for other in others:
+                other.arrive(job)
             present.arrive(job)
             arrived += 1
             if time.thread_time() > until_s:
                 break
-        for follower in followers:
-            follower.end_arrivals()
+        for other in others:
+            other.end_arrivals()
         trials = [_trial(None, 0, present.finish())]
-        for plan, follower in zip(plans, followers, strict=True):
-            trials.append(_trial(plan.more_of, plan.added, follower.schedule()))
+        for plan, other in zip(plans, others, strict=True):
+            trials.append(_trial(plan.more_of, plan.added, other.schedule()))
     return trials, arrived
 
 
