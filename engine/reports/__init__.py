@@ -1,1 +1,1 @@
-"""Reports from the ledger. They need pandas, so only clients import them, and late."""
+"""Reports from the ledger. Making one needs pandas, which only clients import, and late."""

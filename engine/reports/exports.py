@@ -4,50 +4,26 @@ from __future__ import annotations
 
 import io
 import json
-import os
 from typing import BinaryIO
 
 import pandas as pd
 import pyarrow
 from pyarrow import csv
 
-from quarterdeck.engine.api.errors import InvalidError
 from quarterdeck.engine.reports.report import Report
 
 _DECIMALS = 6
 _FORMULA = r"^(?=[=+\-@\t\r\n]|\s+[=+\-@])"
 
 
-def check_place(path: str) -> None:
-    """Raise unless `save` has a format and a place in it."""
-    if "\0" in path:
-        raise InvalidError("a file's name can't hold a null character", "take it out")
-    if os.path.exists(path) and not os.path.isfile(path):
-        raise InvalidError(f"{path} is not a file", "name one, such as report.csv")
-    if _ending(path) not in (".csv", ".json", ".parquet"):
-        cause = f"{os.path.basename(path) or path} names no format"
-        raise InvalidError(cause, "end it in .csv, .json or .parquet")
-    if not os.path.isdir(folder := os.path.dirname(path) or os.curdir):
-        raise InvalidError(f"there is no folder {folder}", "make it, or write elsewhere")
-
-
-def save(report: Report, path: str, *, replace: bool) -> None:
-    """In the format that the name ends in."""
-    check_place(path)
+def exported(report: Report, form: str) -> bytes:
+    """`form` is one of `files.FORMATS`."""
     content = io.BytesIO()
-    if (ending := _ending(path)) == ".json":
+    if form == "json":
         write_json(report, content)
     else:
-        (write_csv if ending == ".csv" else write_parquet)(report.table, content)
-    try:
-        with open(path, "wb" if replace else "xb") as file:
-            file.write(content.getbuffer())
-    except OSError as error:
-        raise InvalidError(f"can't write {path}: {error.strerror}", "write elsewhere") from None
-
-
-def _ending(path: str) -> str:
-    return os.path.splitext(path)[1].lower()
+        (write_csv if form == "csv" else write_parquet)(report.table, content)
+    return content.getvalue()
 
 
 def write_csv(table: pd.DataFrame, file: BinaryIO) -> None:

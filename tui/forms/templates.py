@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-import tempfile
 
 from quarterdeck.engine.api.errors import InvalidError
 from quarterdeck.engine.api.home import Home
+from quarterdeck.engine.api.replacing import write_whole
 from quarterdeck.tui.forms.scripts import Found, find_scripts
 
 SUFFIX = ".sbatch"
@@ -33,10 +33,7 @@ class Templates:
         path = self.path_for(name)
         try:
             os.makedirs(self.folder, exist_ok=True)
-            with tempfile.TemporaryDirectory(prefix=".", dir=self.folder) as folder:
-                with open(os.path.join(folder, "new"), "wb") as file:
-                    file.write(script.encode(errors="surrogateescape"))
-                os.replace(file.name, path)
+            write_whole(path, script.encode(errors="surrogateescape"))
         except OSError as error:
             raise InvalidError(
                 f"can't write {path}: {error.strerror}", "check its folder"

@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from quarterdeck.engine.api import spans
+from quarterdeck.engine.api.errors import InvalidError
 from quarterdeck.engine.api.ledger import DescribeLedger, LedgerHead
 from quarterdeck.engine.api.periods import zone_named
 from quarterdeck.engine.api.reports import DEFAULT_PERIOD, Question, names_in
 from quarterdeck.engine.api.text import plural
+from quarterdeck.engine.reports import files
 from quarterdeck.tui.actions import key_of
 from quarterdeck.tui.cells import advice, plain
 from quarterdeck.tui.forms.draft import local_folder
@@ -104,15 +106,22 @@ class SaveForm(Form):
 
     async def _target(self, typed: Typed) -> tuple[str, bool]:
         """The path, and whether that is taken."""
-        from quarterdeck.engine.reports.exports import check_place
-
-        name, checks = os.path.expanduser(stated(typed, _FILE)) or self._usual_name, Checks()
+        checks = Checks()
         with checks.of(_FILE):
-            folder = "" if os.path.isabs(name) else local_folder(self.app.workplace)
-            path = os.path.join(folder, name)
-            await in_thread(partial(check_place, path))
+            path = await in_thread(partial(self._path, stated(typed, _FILE) or self._usual_name))
         checks.raise_any()
         return path, await in_thread(partial(os.path.lexists, path))
+
+    def _path(self, name: str) -> str:
+        if "\0" in name:
+            raise InvalidError("that can't be a file's name", "check the path")
+        name = os.path.expanduser(name)
+        path = name if os.path.isabs(name) else os.path.join(local_folder(self.app.workplace), name)
+        files.check_place(path)
+        files.format_of(path)
+        if files.is_stream(path):
+            raise InvalidError(f"{path} is not a plain file", "name one, such as report.csv")
+        return path
 
     async def review(self, typed: Typed) -> Review:
         path, taken = await self._target(typed)
@@ -120,13 +129,13 @@ class SaveForm(Form):
         return Review([line], {_FILE.name: self._usual_name})
 
     async def carry_out(self, typed: Typed) -> None:
-        from quarterdeck.engine.reports.exports import save
+        from quarterdeck.engine.reports.exports import exported
 
         path, taken = await self._target(typed)
         if taken and self._may_replace != path:
             self._may_replace = path
             again = f"that file exists; press {key_of('accept')} again to replace it"
             raise FieldError({_FILE.name: again})
-        await in_thread(partial(save, self._report, path, replace=taken))
+        await in_thread(lambda: files.save(path, exported(self._report, files.format_of(path))))
         self.finish()
         self.app.say(f"Saved {path}")

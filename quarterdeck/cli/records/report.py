@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
-from functools import partial
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING
 
 from quarterdeck.cli import exits
 from quarterdeck.cli.connection import connect
@@ -24,13 +21,13 @@ from quarterdeck.engine.api.reports import (
     names_in,
 )
 from quarterdeck.engine.api.text import listed
+from quarterdeck.engine.reports import files
 
 if TYPE_CHECKING:
     from quarterdeck.engine.reports.report import Report
 
 CAPACITY = "capacity"
 _REPORTS = (*Subject, CAPACITY)
-_FILES = ("csv", "json", "parquet")
 _NOT_FOR_CAPACITY = ("by", "user", "account", "prices", "plot", "csv", "output")
 _TABLE_ROWS = 1000
 _PLOT_COLUMNS = 110
@@ -97,7 +94,7 @@ def run(args: Namespace) -> int:
     if prices := read_price_list(args.prices) if args.prices else None:
         question = question._replace(time_zone=question.time_zone or prices.time_zone)
     report = make_report(connect(), question, prices)
-    if form in _FILES:
+    if form in files.FORMATS:
         _export(report, form, args.output)
     else:
         _print(report, as_plot=form == "plot")
@@ -132,12 +129,8 @@ def _form(args: Namespace) -> str:
     """It checks the place to write to as well, before a report is worked out for nothing."""
     forms, path = {form for form in ("plot", "csv", "json") if getattr(args, form)}, args.output
     if path:
-        if (ending := os.path.splitext(path)[1][1:].lower()) in _FILES:
-            forms.add(ending)
-        elif ending or not (args.csv or args.json):
-            raise InvalidError(f"{path} names no format", "end it in .csv, .json or .parquet")
-        if not os.path.isdir(folder := os.path.dirname(path) or os.curdir):
-            raise InvalidError(f"there is no folder {folder}", "make it, or write elsewhere")
+        files.check_place(path)
+        forms.add(files.format_of(path, "csv" if args.csv else "json" if args.json else None))
     if len(forms) > 1:
         raise InvalidError(f"a report has one form, not {listed(sorted(forms))}", "ask for one")
     return forms.pop() if forms else "table"
@@ -169,15 +162,9 @@ def _print_plot(report: Report) -> None:
 
 
 def _export(report: Report, form: str, path: str | None) -> None:
-    from quarterdeck.engine.reports import exports
+    from quarterdeck.engine.reports.exports import exported
 
-    writers: dict[str, Callable[[BinaryIO], None]] = {
-        "csv": partial(exports.write_csv, report.table),
-        "parquet": partial(exports.write_parquet, report.table),
-        "json": partial(exports.write_json, report),
-    }
     if path is None:
-        writers[form](sys.stdout.buffer)
+        sys.stdout.buffer.write(exported(report, form))
     else:
-        with open(path, "wb") as file:
-            writers[form](file)
+        files.save(path, exported(report, form))

@@ -32,6 +32,8 @@ async def test_the_capacity_report_names_what_jobs_waited_for(small, home):
         await user.see("did you mean capacity?")
         await user.type(":report capacity", "enter")
         await user.see("The bottleneck is GPUs.", "as it is", "FULL WHILE JOBS WAITED", "12 recent")
+        await user.type("/nobody", "enter")
+        await user.see("The bottleneck is GPUs.", "the jobs of all users and accounts")
 
 
 @pytest.fixture
