@@ -43,6 +43,8 @@ _PLUMBING = re.compile(
 )
 """The starts of keys that are about Slurm's own daemons, plugins and bounds."""
 _OFF = ("0", "NO", "NONE", "OFF")
+_OF_A_THING = ("NodeName", "NodeSet", "PartitionName", "DownNodes")
+"""The other keys on a line that starts with one of these are that thing's."""
 _ADVICE = {
     "prolog": "if it needs no root, name it as prolog under [jobs]",
     "epilog": "if it needs no root, name it as epilog under [jobs]",
@@ -156,7 +158,8 @@ def _account_for(lines: list[Line], settings: Line, omissions: Omissions) -> tup
     """Note what was not converted, and return what needed no converting."""
     not_needed = {}
     for line in lines:
-        for key, value in list(line.values.items())[: 1 if line.kind == "downnodes" else None]:
+        as_one = line.kind == "downnodes" or meant(line.kind, GENERAL) in _OF_A_THING
+        for key, value in list(line.values.items())[: 1 if as_one else None]:
             if key in settings.taken or not value or omissions.add_if_misspelt(line, key, GENERAL):
                 continue
             spelt = line.spellings[key]

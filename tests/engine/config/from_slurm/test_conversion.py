@@ -155,6 +155,12 @@ def test_a_misspelt_key_is_listed_with_the_nearest(converted, file, line, meant)
     assert offer.endswith(f"did you mean {meant}?")
 
 
+@pytest.mark.parametrize("line", ["NodeNmae=b CPUs=4 RealMemory=100", "PartitonName=p Nodes=a"])
+def test_the_keys_after_a_misspelt_first_one_are_not_blamed(converted, line):
+    (sentence,) = converted({"slurm.conf": f"NodeName=a\n{line}"}).left_out
+    assert "did you mean" in sentence
+
+
 @pytest.mark.parametrize(
     "line",
     [
