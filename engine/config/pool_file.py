@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import json
 import os
 import re
-import stat
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from quarterdeck.engine.api.errors import InvalidError, NotFoundError
+from quarterdeck.engine.api.errors import InvalidError, NotFoundError, QuarterdeckError
+from quarterdeck.engine.api.replacing import write_whole
 from quarterdeck.engine.api.written import read_plain
 from quarterdeck.engine.config.document import FILE_BYTES, Document
 from quarterdeck.engine.config.lines import find_lines
@@ -34,6 +35,18 @@ class PoolFile:
         self.existed = os.path.lexists(path)
         self._content = read_plain(path, FILE_BYTES) if self.existed else b""
         self._text = decode_saved(self._content)
+
+    @classmethod
+    @contextlib.contextmanager
+    def held(cls, path: str) -> Iterator[PoolFile]:
+        """Read it, and keep others from it meanwhile, if its file system can lock a folder."""
+        folder = os.path.dirname(os.path.realpath(path))
+        with contextlib.ExitStack() as stack:
+            with contextlib.suppress(OSError):
+                os.makedirs(folder, exist_ok=True)
+                stack.callback(os.close, lock := os.open(folder, os.O_RDONLY))
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            yield cls(path)
 
     def adding(self, keys: Mapping[str, object]) -> bytes:
         """The file's new contents."""
@@ -69,13 +82,16 @@ class PoolFile:
 
     @contextlib.contextmanager
     def changed_to(self, content: bytes) -> Iterator[None]:
-        """If the block raises, the file goes back to what it was."""
+        """If the block refuses it, the file goes back. After other errors it may be in use."""
         self._write(content)
         try:
             yield
         except InvalidError:
             self._write(self._content) if self.existed else self._real.unlink()
             raise
+        except QuarterdeckError as error:
+            cause = f"{self.path} is changed, but may not be applied yet: {error.cause}"
+            raise type(error)(cause, error.remedy) from None
 
     def _without_table(self, index: int) -> str:
         """Comments just above the next table are that table's."""
@@ -97,16 +113,9 @@ class PoolFile:
         return mark_of(self._content) + encode_like(text, self._content)
 
     def _write(self, content: bytes) -> None:
-        draft = self._real.with_name(f".{self._real.name}.{os.getpid()}")
         try:
             self._real.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(content)
-            if self._real.exists():
-                draft.chmod(stat.S_IMODE(self._real.stat().st_mode))
-            draft.replace(self._real)
+            write_whole(self.path, content)
         except OSError as error:
             cause = f"can't write {self.path}: {error.strerror}"
             raise InvalidError(cause, "do this as a user who may write its folder") from None
-        finally:
-            with contextlib.suppress(OSError):
-                draft.unlink()

@@ -74,8 +74,7 @@ class Connection:
 
     def do(self, request: Request[Outcome]) -> None:
         """It acts on each job or node that it can, and raises if there is one that it can't."""
-        if errors := self.ask(request).errors:
-            raise QuarterdeckError("; ".join(errors))
+        raise_errors(self.ask(request))
 
     def submit(self, request: Submit) -> str:
         receipt = sending.submit(self.backend, request)
@@ -103,6 +102,11 @@ class Connection:
         self._holders.discard(holder)
         if self.closed and not self._holders:
             self.backend.close()
+
+
+def raise_errors(outcome: Outcome) -> None:
+    if outcome.errors:
+        raise QuarterdeckError("; ".join(outcome.errors))
 
 
 def warn(sentences: Iterable[str]) -> None:

@@ -64,8 +64,7 @@ _SBATCHS = {
 }
 
 
-def stated(given: Mapping[str, object], known: Collection[str]) -> dict[str, object]:
-    """Less those that are None, and with a time as sbatch reads it."""
+def refuse_unknown(given: Iterable[str], known: Collection[str]) -> None:
     for key in given:
         if key not in known:
             close = nearest(key, known) or {"memory": "mem"}.get(key)
@@ -73,6 +72,11 @@ def stated(given: Mapping[str, object], known: Collection[str]) -> dict[str, obj
             if key in ("send", "fetch", "qos", "account") and "sbatch" in known:
                 offer = f'; write sbatch=["--{key}=…"]'
             raise TypeError(f"unexpected keyword argument {key!r}{offer}")
+
+
+def stated(given: Mapping[str, object], known: Collection[str]) -> dict[str, object]:
+    """Less those that are None, and with a time as sbatch reads it."""
+    refuse_unknown(given, known)
     found = {key: value for key, value in given.items() if value is not None}
     for key, what in (("time", "the time limit"), ("checkpoint", "the checkpoints' interval")):
         if isinstance(time := found.get(key), timedelta):

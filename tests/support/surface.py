@@ -16,7 +16,6 @@ from quarterdeck.agents.protocol import command as job_command
 from quarterdeck.cli import exits
 from quarterdeck.cli.grammar import GLOBAL_OPTIONS, arguments_of, every_grammar
 from quarterdeck.cli.slurm.commands import NAMES
-from quarterdeck.client import options
 from quarterdeck.client.books import Entries
 from quarterdeck.client.pools import Pools
 from quarterdeck.engine.api import events, nodes
@@ -135,9 +134,8 @@ def _parameters(path, function):
     for place, each in enumerate((each for each in parameters if each.name != "self"), 1):
         default = "" if each.default is each.empty else f"={each.default!r}"
         if keywords := re.fullmatch(r"Unpack\[(\w+)\]", str(each.annotation)):
-            yield from (
-                f"{path}({key}=)" for key in getattr(options, keywords[1]).__optional_keys__
-            )
+            keys = inspect.unwrap(function).__globals__[keywords[1]].__optional_keys__
+            yield from (f"{path}({key}=)" for key in keys)
         elif each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
             yield f"{path}({'*' if each.kind is each.VAR_POSITIONAL else '**'})"
         elif each.kind is each.KEYWORD_ONLY:

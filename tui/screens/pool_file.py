@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from quarterdeck.engine.api.errors import InvalidError
+from quarterdeck.engine.api.errors import InvalidError, UnsupportedError
 from quarterdeck.engine.runtime.pools import declaring
 from quarterdeck.tui.base_app import BaseApp
 from quarterdeck.tui.cells import advice, plain
@@ -15,6 +15,12 @@ from quarterdeck.tui.screens.form import Form, Review
 _NAME = Entry("name", "Name", "")
 _OPTIONS = Entry("options", "Options", "for sbatch or qsub, such as -p batch -A lab", wide=True)
 _NEEDED_IF_ELASTIC = ("names", "start", "stop")
+
+
+def need_the_file(app: BaseApp) -> None:
+    if app.simulated:
+        raise UnsupportedError("this cluster is simulated, so it has no file to change")
+    declaring.check_own_file(app.home, app.workplace.host)
 
 
 def _entries(provider: str) -> list[Entry]:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from quarterdeck.engine.api.errors import UnsupportedError
 from quarterdeck.engine.api.pools import (
     PROVIDERS,
     AllocationRow,
@@ -172,16 +171,10 @@ class Pools(FetchedRows[Line]):
 
     # The cluster file.
 
-    def _need_the_file(self) -> None:
-        if self.app.simulated:
-            raise UnsupportedError("this cluster is simulated, so it has no file to change")
-        if host := self.app.workplace.host:
-            raise UnsupportedError(f"the cluster file is on {host}", "run `qdeck pool` there")
-
     async def do_add_pool(self) -> None:
-        from quarterdeck.tui.screens.pool_file import PoolForm
+        from quarterdeck.tui.screens.pool_file import PoolForm, need_the_file
 
-        self._need_the_file()
+        need_the_file(self.app)
 
         def item(provider: str) -> Item:
             note = _PROVIDER_NOTES[provider]
@@ -193,9 +186,9 @@ class Pools(FetchedRows[Line]):
         return self.selected is not None and not self._is(PoolState.REMOVED)
 
     async def do_remove_pool(self) -> None:
-        from quarterdeck.tui.screens.pool_file import remove_pool
+        from quarterdeck.tui.screens.pool_file import need_the_file, remove_pool
 
-        self._need_the_file()
+        need_the_file(self.app)
         assert self.selected
         app, pool = self.app, self.selected.pool
         effect = Text("It leaves the cluster file, and each node goes once its jobs have ended.")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from quarterdeck.engine.api.backend import Backend
 from quarterdeck.engine.api.daemon import Reload
-from quarterdeck.engine.api.errors import InvalidError, NotFoundError
+from quarterdeck.engine.api.errors import DeniedError, InvalidError, NotFoundError, UnsupportedError
 from quarterdeck.engine.api.finding_slurm import has_slurm
 from quarterdeck.engine.api.home import Home
 from quarterdeck.engine.api.pools import ListPools
@@ -50,6 +50,15 @@ def applies(key: str, provider: str) -> bool:
     return provider in ONLY_FOR.get(key, (provider,))
 
 
+def check_own_file(home: Home, host: str | None) -> None:
+    """For the console and Python. The command can become a shared engine's user, for good."""
+    if host:
+        raise UnsupportedError(f"the cluster file is on {host}", "run `qdeck pool` there")
+    if home.shared:
+        cause = "a shared cluster's file is changed as the engine's user"
+        raise DeniedError(cause, "run `sudo qdeck pool` on its host")
+
+
 def check_pool(home: Home, settings: Mapping[str, str]) -> None:
     """Raise what the cluster file's reader would. Nothing is written."""
     PoolFile(home.cluster_file).adding(_table(settings))
@@ -62,8 +71,8 @@ def add_pool(
 
     It connects only once the file has the pool: with no file, this machine would become a node.
     """
-    file, name = PoolFile(home.cluster_file), settings["name"]
-    with file.changed_to(file.adding(_table(settings))):
+    name, table = settings["name"], _table(settings)
+    with PoolFile.held(home.cluster_file) as file, file.changed_to(file.adding(table)):
         if settings["provider"] == "slurm" and has_slurm():
             _try_on_slurm(home, name)
         backend = connect()
@@ -78,11 +87,11 @@ def add_pool(
 
 
 def remove_pool(home: Home, name: str, backend: Backend) -> Outcome:
-    file = PoolFile(home.cluster_file)
-    content = file.removing(name)
-    backend.ask(ListPools())  # An engine that starts later would have no change to tell of.
-    with file.changed_to(content):
-        return backend.ask(Reload())
+    with PoolFile.held(home.cluster_file) as file:
+        content = file.removing(name)
+        backend.ask(ListPools())  # An engine that starts later would have no change to tell of.
+        with file.changed_to(content):
+            return backend.ask(Reload())
 
 
 def remove_pools(home: Home, names: Iterable[str], backend: Backend) -> Outcome:

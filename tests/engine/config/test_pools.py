@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from quarterdeck.engine.api.errors import InvalidError, NotFoundError
+from quarterdeck.engine.api.errors import InvalidError, NotFoundError, UnavailableError
 from quarterdeck.engine.config.pool_file import PoolFile
 from quarterdeck.engine.config.reader import read_cluster
 from support.pools import CLOUD, FIXED, SLURM
@@ -77,3 +77,12 @@ def test_a_file_that_cannot_be_written_says_so(tmp_path):
     content = file.adding({"name": "hpc", "provider": "slurm"})
     with pytest.raises(InvalidError, match="can't write"), file.changed_to(content):
         pass
+
+
+def test_a_change_that_the_engine_may_have_taken_stays_and_says_so(tmp_path):
+    file = PoolFile(str(path := tmp_path / "cluster.toml"))
+    content = file.adding({"name": "p", "provider": "manual"})
+    changed = pytest.raises(UnavailableError, match=r"is changed, but may not .*: no answer; wait")
+    with changed, file.changed_to(content):
+        raise UnavailableError("no answer", "wait")
+    assert path.read_bytes() == content
