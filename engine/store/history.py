@@ -12,16 +12,19 @@ from quarterdeck.engine.core.terms import Terms
 from quarterdeck.engine.store.database import Database, pack
 
 Outline = tuple[Any, ...]
-"""What a job is searched by: the columns of _OUTLINE, and then those of _USED."""
+"""What a job is searched by: the columns of _OUTLINE, `run_s`, and then those of _USED."""
 
 _OUTLINE = (
     "id, name, state, nodes, submit_time, start_time, end_time, tasks, exit_code,"
     " user, partitions, account, qos, limit_s, cpus, memory_mib, gpus, gpu_model, node_count"
 )
 _USED = "cpu_percent, memory_percent, gpu_percent, energy_kwh"
-_OUTLINES = f"SELECT {_OUTLINE}, {_USED} FROM jobs LEFT JOIN job_usage ON job = id"
+_OUTLINES = f"SELECT {_OUTLINE}, run_s, {_USED} FROM jobs LEFT JOIN job_usage ON job = id"
 _NODES = "(SELECT group_concat(DISTINCT nodes) FROM attempts WHERE job = ?)"
-_ADD_JOB = f"INSERT INTO jobs ({_OUTLINE}, body) VALUES (?, ?, ?, {_NODES}{', ?' * 16})"
+_RUN_S = "(SELECT run_s FROM attempts WHERE job = ? AND position = 0 ORDER BY id DESC LIMIT 1)"
+_ADD_JOB = (
+    f"INSERT INTO jobs ({_OUTLINE}, body, run_s) VALUES (?, ?, ?, {_NODES}{', ?' * 16}, {_RUN_S})"
+)
 _LATEST_FIRST = "ORDER BY end_time DESC, id DESC"
 
 
@@ -40,11 +43,12 @@ class History:
         self._database = database
 
     def add_job(self, job: Job) -> None:
+        ran_alone = job.array is None and job.start_time is not None
         self._database.write(
             _ADD_JOB,
             *(job.id, job.name, job.state.value, job.id, job.submit_time, job.start_time),
             *(job.end_time, len(job.tasks) if job.array else None, job.exit_code),
-            *(*outline_terms(job.terms), pack(job)),
+            *(*outline_terms(job.terms), pack(job), job.id if ran_alone else None),
         )
 
     def remove_job(self, job: Job) -> None:
@@ -53,9 +57,9 @@ class History:
     def add_attempt(self, past: PastAttempt) -> None:
         attempt = past.attempt
         self._database.write(
-            "INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?)",
+            "INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?)",
             *(attempt.id, attempt.job, attempt.position, past.end_time),
-            *(_joined(past.allocation.nodes), pack(past)),
+            *(_joined(past.allocation.nodes), past.allocation.run_s(past.end_time), pack(past)),
         )
 
     def job(self, number: int) -> Job | None:

@@ -55,6 +55,7 @@ MIGRATIONS: tuple[str, ...] = (
         tasks INTEGER,
         exit_code INTEGER,
         nodes TEXT,
+        run_s INTEGER,
         body BLOB NOT NULL
     );
     CREATE INDEX jobs_by_end ON jobs (end_time);
@@ -65,6 +66,7 @@ MIGRATIONS: tuple[str, ...] = (
         position INTEGER NOT NULL,
         end_time INTEGER NOT NULL,
         nodes TEXT NOT NULL,
+        run_s INTEGER NOT NULL,
         body BLOB NOT NULL
     );
     CREATE INDEX attempts_by_task ON attempts (job, position);

@@ -30,7 +30,7 @@ _OUTLINE = (
     *("id", "name", "state", "node", "submitted", "started", "ended", "tasks", "exit"),
     *("user", "partition", "account", "qos", "time", "cpu", "mem", "gpu", "model", "node_count"),
 )
-_OF_ENDED = (*_OUTLINE, "cpu_use", "mem_use", "gpu_use", "energy")
+_OF_ENDED = (*_OUTLINE, "run_s", "cpu_use", "mem_use", "gpu_use", "energy")
 _OF_ACTIVE = (*_OUTLINE, "terms", "stage", "waits", "eligible")
 _LISTS, _NAMES = ("state", "node", "partition"), ("name", "user", "account", "qos", "model")
 _TYPES: dict[str, type[Any]] = {

@@ -128,12 +128,24 @@ class Search:
                     first, after = 10 * first, 10 * after
         return found
 
+    def _elapsed_s(self, rows: Rows) -> NDArray[Any]:
+        """An array's runs on from its first start. Another job's stands still while it does."""
+        index, state = self.index, self._engine.state
+        run_s = index["run_s"][rows]
+        running = (index["stage"][rows] == RUNNING) & np.isnan(index["tasks"][rows])
+        numbers = index["id"][rows[running]].astype(int).tolist()
+        for place, number in zip(np.flatnonzero(running).tolist(), numbers, strict=True):
+            for attempt in state.running.get(number, {}).values():
+                run_s[place] = state.allocations[attempt.allocation].run_s(self._now)
+        since_start = np.fmin(index["ended"][rows], self._now) - index["started"][rows]
+        return np.where(np.isnan(run_s), since_start, run_s)
+
     def _values(self, key: str, rows: Rows) -> NDArray[Any]:
         index = self.index
         values: NDArray[Any]
         match key:
             case "elapsed":
-                values = np.fmin(index["ended"][rows], self._now) - index["started"][rows]
+                values = self._elapsed_s(rows)
             case "waited":
                 until = np.fmin(np.fmin(index["started"][rows], index["ended"][rows]), self._now)
                 values = until - index["submitted"][rows]

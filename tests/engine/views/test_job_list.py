@@ -9,6 +9,7 @@ from quarterdeck.engine.api.errors import InvalidError
 from quarterdeck.engine.api.filters import MOST_VALUES
 from quarterdeck.engine.api.jobs import (
     Cancel,
+    Continue,
     FindJobs,
     Hold,
     JobState,
@@ -17,6 +18,7 @@ from quarterdeck.engine.api.jobs import (
     Release,
     Requeue,
     SuggestValues,
+    Suspend,
 )
 from quarterdeck.engine.views.answers import Views
 from quarterdeck.engine.views.jobs import index as job_index
@@ -104,6 +106,20 @@ def test_amounts_filter_and_sort_active_and_ended_jobs_alike_with_the_unknown_la
     assert ids(sim, ended_only=True) == [ended]
     with pytest.raises(InvalidError, match="did you mean elapsed"):
         ids(sim, sort="elapse")
+
+
+def test_time_spent_suspended_is_no_part_of_elapsed_while_a_job_is_active_or_after():
+    sim = Simulated()
+    paused, steady = sim.submit("-t 10", run_s=200), sim.submit("-t 10", run_s=300)
+    sim.run(100)
+    sim.ask(Suspend((paused,)))
+    sim.run(3600)
+    assert ids(sim, filter="elapsed<2m time_use<20%") == [paused]
+    sim.ask(Continue((paused,)))
+    sim.run(3600)
+    assert sim.states(paused, steady) == [JobState.COMPLETED] * 2
+    assert ids(sim, sort="elapsed") == [paused, steady]
+    assert ids(sim, filter="elapsed>3m elapsed<4m") == [paused]
 
 
 def test_a_hurried_list_starts_with_the_latest_and_says_that_it_is_partial():
