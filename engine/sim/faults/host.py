@@ -62,22 +62,6 @@ class Daemon:
         self._flush_is_due = False
         self._replies: list[Callable[[bool], None]] = []
 
-    @classmethod
-    def start(
-        cls,
-        disk: Disk,
-        cluster: Cluster,
-        nodes: dict[str, SimulatedNode],
-        clock: VirtualClock,
-        random: Random,
-    ) -> Daemon | None:
-        try:
-            engine = Engine(Store(disk, snapshot_after=random.choice((5, 40))), cluster, clock)
-        except (CrashError, WriteError):
-            disk.roll_back()
-            return None
-        return cls(engine, nodes, clock, random)
-
     def feed(self, change: Callable[[], object]) -> None:
         if not self.alive:
             return
@@ -171,3 +155,45 @@ class Daemon:
             lambda: self.engine.pools.link_failed(node.name, connection.engines_end, "closed")
         )
         links.opened(node.name, connection.engines_end)
+
+
+class Host:
+    """It has one engine at a time. As with real commands, needing one starts one."""
+
+    def __init__(
+        self,
+        disk: Disk,
+        cluster: Cluster,
+        nodes: dict[str, SimulatedNode],
+        clock: VirtualClock,
+        random: Random,
+        on_start: Callable[[Daemon], None],
+    ) -> None:
+        self._disk, self._nodes, self._clock, self._random = disk, nodes, clock, random
+        self._on_start = on_start
+        self.cluster = cluster
+        """What the next engine reads from its file."""
+        self.daemon: Daemon | None = None
+        """The latest, which may have died."""
+        self.off_until = 0
+
+    @property
+    def running(self) -> Daemon | None:
+        return self.daemon if self.daemon and self.daemon.alive else None
+
+    def reach(self) -> Daemon | None:
+        """The running engine, which is started if need be and if it can be."""
+        if not self.running and self._clock.time >= self.off_until:
+            self.daemon = self._start()
+        return self.running
+
+    def _start(self) -> Daemon | None:
+        try:
+            store = Store(self._disk, snapshot_after=self._random.choice((5, 40)))
+            engine = Engine(store, self.cluster, self._clock)
+        except (CrashError, WriteError):
+            self._disk.roll_back()
+            return None
+        daemon = Daemon(engine, self._nodes, self._clock, self._random)
+        self._on_start(daemon)
+        return daemon

@@ -26,7 +26,7 @@ from quarterdeck.engine.core.jobs import TaskState
 from quarterdeck.engine.core.pools import PoolConfig, ProviderKind
 from quarterdeck.engine.core.state import State
 from quarterdeck.engine.sim.clock import VirtualClock
-from quarterdeck.engine.sim.faults.host import Daemon, Disk
+from quarterdeck.engine.sim.faults.host import Daemon, Disk, Host
 from quarterdeck.engine.sim.faults.promises import require
 from quarterdeck.engine.sim.node import SimulatedNode
 from quarterdeck.engine.sim.process import Fate
@@ -53,11 +53,11 @@ class PoolRun:
         for node in self.cluster.nodes:
             self._machine(self.cluster.pools[0], node.name)
         self.market = Market(self.clock, self._machine)
-        self.daemon: Daemon | None = None
+        self.host = Host(self.disk, self.cluster, self.nodes, self.clock, random, self._started)
         self._journal = Journal(self.disk)
         self.stored: State = self._journal.load()
         self.disk.on_commit = self._committed
-        self._off_until, self._calm_from = 0, _START + _STORM_S
+        self._calm_from = _START + _STORM_S
 
     def run(self) -> PoolRun:
         """Raises BrokenPromiseError."""
@@ -85,12 +85,8 @@ class PoolRun:
 
     # The engine, and its providers.
 
-    def _daemon(self) -> Daemon | None:
-        if not (self.daemon and self.daemon.alive) and self.clock.time >= self._off_until:
-            self.daemon = Daemon.start(self.disk, self.cluster, self.nodes, self.clock, self.random)
-            if self.daemon:
-                self.daemon.engine.pools.calls.errands = _Slow(self, self.daemon)
-        return self.daemon if self.daemon and self.daemon.alive else None
+    def _started(self, daemon: Daemon) -> None:
+        daemon.engine.pools.calls.errands = _Slow(self, daemon)
 
     def _machine(self, pool: PoolConfig, name: str) -> SimulatedNode:
         if name not in self.nodes:
@@ -107,14 +103,14 @@ class PoolRun:
             self.market.duds.clear()
             if paused := [name for name, book in self.stored.pools.items() if book.paused]:
                 self._send(ResumePools(tuple(paused)))
-        if daemon := self._daemon():
+        if daemon := self.host.reach():
             daemon.feed(partial(self.market.dial_in, daemon.engine))
             daemon.tick()
         self._check_money()
         self.clock.at(self.clock.time + _TICK_S, self._tick)
 
     def _send(self, command: Command[Any]) -> None:
-        if daemon := self._daemon():
+        if daemon := self.host.reach():
             key = str(self.random.random())
             daemon.feed(partial(_trying, daemon.engine.commands.execute, command, "u01", key))
 
@@ -134,9 +130,9 @@ class PoolRun:
         self._send(Submit(spec))
 
     def _kill_engine(self) -> None:
-        if self.daemon and self.daemon.alive:
-            self.daemon.kill()
-            self._off_until = self.clock.time + self.random.choice((0, 10, _LONGEST_OUTAGE_S))
+        if daemon := self.host.running:
+            daemon.kill()
+            self.host.off_until = self.clock.time + self.random.choice((0, 10, _LONGEST_OUTAGE_S))
 
     def _refuse(self) -> None:
         self.market.refusal = "no capacity"
@@ -200,7 +196,8 @@ class PoolRun:
 
     @property
     def _crashes(self) -> bool:
-        return self.daemon is None or self.daemon.engine.store.epoch > 1 or not self.daemon.alive
+        daemon = self.host.running
+        return daemon is None or daemon.engine.store.epoch > 1
 
     def _at_rest(self) -> bool:
         books = self.stored.pools.values()
@@ -214,7 +211,7 @@ class PoolRun:
         for job in History(self.disk).jobs():
             ends = job.tasks.count(TaskState.COMPLETED, TaskState.NODE_FAIL)
             require(ends == len(job.tasks), f"job {job.id} completes, unless it loses many nodes")
-        if daemon := self._daemon():
+        if daemon := self.host.reach():
             require(
                 daemon.engine.state.pools == self.stored.pools, "the journal replays to the books"
             )

@@ -21,10 +21,11 @@ from quarterdeck.engine.policy.power_checks import fits_under_caps, least_length
 from quarterdeck.engine.policy.survey import Survey
 from quarterdeck.engine.sim.clock import VirtualClock
 from quarterdeck.engine.sim.faults.ailments import Ailments
+from quarterdeck.engine.sim.faults.ambush import Ambush
 from quarterdeck.engine.sim.faults.bursar import Bursar
 from quarterdeck.engine.sim.faults.checks import Checker
 from quarterdeck.engine.sim.faults.holders import Holders
-from quarterdeck.engine.sim.faults.host import Daemon, Disk
+from quarterdeck.engine.sim.faults.host import Daemon, Disk, Host
 from quarterdeck.engine.sim.faults.malleable import Malleable
 from quarterdeck.engine.sim.faults.savers import Savers, preempting
 from quarterdeck.engine.sim.faults.site import random_cluster, random_inventory
@@ -65,29 +66,31 @@ class Run:
         self.faults: Counter[str] = Counter()
         self.disk = Disk(random)
         Store.format(self.disk, "faults")
-        self.cluster = random_cluster(random, _START, self.scale)
+        cluster = random_cluster(random, _START, self.scale)
         if self._savers:
-            self.cluster = preempting(self.cluster)
+            cluster = preempting(cluster)
         if self._crowds:
-            self.cluster = slicing(self.cluster, random, self.scale)
-        self.nodes = {node.name: self._node(node.name) for node in self.cluster.nodes}
+            cluster = slicing(cluster, random, self.scale)
+        self.nodes = {node.name: self._node(node.name) for node in cluster.nodes}
+        self.host = Host(self.disk, cluster, self.nodes, self.clock, random, self._started)
         self.checker = Checker(self.disk, self.nodes)
         self.disk.on_commit = self._committed
-        self.users = Users(self._daemon, self.checker, self.clock, random, self.scale)
+        self.users = Users(self.host.reach, self.checker, self.clock, random, self.scale)
         self.ailments = Ailments(self.nodes, self.users, self.checker, random, self._soon)
         self.sweeps = Sweeps(self.users, self.checker, self.clock, random, self.scale)
-        self.malleable = Malleable(self.users, self.checker, self.clock, random, self.scale)
-        self.savers = Savers(self.users, self.checker, self.clock, random, self.scale)
+        self.malleable = Malleable(self.users, self.checker, random, self.scale)
+        self.savers = Savers(self.users, self.checker, random, self.scale)
         self.bursar = Bursar(self.users, self.disk, random, self.scale)
         self.slices = Slices(self.users, self.nodes, random, self.scale)
         self.holders = Holders(self.users, self.checker, random, self._soon)
+        blows = self._cut, self._reboot, self._declare_lost, self._kill_agent, self._stall
+        ambush = Ambush((*blows, lambda _: self._kill_engine()), self.users, self.clock, random)
+        self._ambush = ambush.checkpoints if self._savers else ambush.resizes
         for node in self.nodes.values():
             node.prolog, node.on_proceed = self.ailments.prolog, self.checker.proceeded
             node.on_end, node.on_task_end = self.checker.ended, self.checker.tasks.ended
             node.on_task_start = self.checker.task_started
             node.on_resize = self.checker.widths.agreed
-        self.daemon: Daemon | None = None
-        self._engine_off_until = 0
         self._calm_from = _START + _STORM_S * self.scale
 
     def run(self) -> Run:
@@ -109,9 +112,7 @@ class Run:
         if self._budgeted:
             self.bursar.committed(self.checker.stored)
         if self.checker.stored.saving and self.clock.time < self._calm_from:
-            blows = self._cut, self._reboot, self._declare_lost, self._kill_agent, self._stall
-            victims = self.savers if self._savers else self.malleable
-            victims.ambush((*blows, lambda _: self._kill_engine()))
+            self._ambush(self.checker.stored)
 
     def _flush(self, engine: Engine) -> None:
         self.checker.flush(engine)
@@ -123,7 +124,7 @@ class Run:
     def _fate(self, launch: Launch) -> Fate:
         pick = self.random.choice
         if launch.malleable:
-            return self.malleable.fate(launch)
+            return self.malleable.fate()
         if launch.checkpointing:
             return self.savers.fate()
         if is_sweep(launch):
@@ -172,7 +173,7 @@ class Run:
         self.sweeps.close_all()
         # A job that was accepted before its nodes were ever seen may turn out not to fit,
         # and one that was deferred while the clock was wrong may have days to wait.
-        if (daemon := self._daemon()) and all(node.found for node in stored.nodes.values()):
+        if (daemon := self.host.reach()) and all(node.found for node in stored.nodes.values()):
             survey = daemon.engine.scheduler.survey
             for job in list(stored.jobs.values()):
                 latest = job.terms.deadline if job.terms.green else None
@@ -202,16 +203,11 @@ class Run:
             and not any(each.processes or each.adopt() for each in self.nodes.values())
         )
 
-    def _daemon(self) -> Daemon | None:
-        """The running engine. As with real commands, needing one starts one."""
-        if not (self.daemon and self.daemon.alive) and self.clock.time >= self._engine_off_until:
-            self.daemon = Daemon.start(self.disk, self.cluster, self.nodes, self.clock, self.random)
-            if self.daemon:
-                self.daemon.flush = partial(self._flush, self.daemon.engine)
-        return self.daemon if self.daemon and self.daemon.alive else None
+    def _started(self, daemon: Daemon) -> None:
+        daemon.flush = partial(self._flush, daemon.engine)
 
     def _tick(self) -> None:
-        if daemon := self._daemon():
+        if daemon := self.host.reach():
             self._excuse_overdue(daemon)
             self.holders.attend(daemon.engine)
             daemon.tick()
@@ -236,19 +232,19 @@ class Run:
         return self.nodes.get(aimed_at) or self.random.choice(list(self.nodes.values()))
 
     def _sever(self, node: SimulatedNode) -> None:
-        if self.daemon and node.name in self.daemon.connections:
-            self.daemon.connections[node.name].sever()
+        if (daemon := self.host.daemon) and node.name in daemon.connections:
+            daemon.connections[node.name].sever()
 
     def _kill_engine(self) -> None:
-        if self.daemon and self.daemon.alive:
-            self.daemon.kill()
-        self._engine_off_until = self.clock.time + self.random.choice((0, 0, 10, 80)) * self.scale
+        if daemon := self.host.running:
+            daemon.kill()
+        self.host.off_until = self.clock.time + self.random.choice((0, 0, 10, 80)) * self.scale
 
     def _take_over(self) -> None:
         """A new engine starts while the old one, frozen on another host, is yet to wake."""
-        if old := self._daemon():
+        if old := self.host.reach():
             old.haunt()
-            self.daemon = None
+            self.host.daemon = None
             self._soon(old.tick)
 
     def _fill_disk(self) -> None:
@@ -286,7 +282,7 @@ class Run:
 
     def _stall(self, aimed_at: str = "") -> None:
         """The engine gives a link up, and what it had sent on it arrives much later."""
-        name, daemon = self._some_node(aimed_at).name, self.daemon
+        name, daemon = self._some_node(aimed_at).name, self.host.daemon
         if daemon and name in daemon.connections:
             daemon.connections[name].engines_end.stall(40 * self.scale)
             self._later(self.random.randint(1, 30), partial(daemon.give_up, name))
@@ -316,7 +312,8 @@ class Run:
         self._later(2 * _TICK_S, partial(self.users.send, DeclareLost((name,)), before))
 
     def _reload(self) -> None:
-        scheduling = replace(self.cluster.scheduling, backfill=self.random.choice(list(Backfill)))
-        self.cluster = replace(self.cluster, scheduling=scheduling)
-        if (daemon := self._daemon()) and not daemon.engine.recorder.trouble:
-            daemon.feed(partial(daemon.engine.reconfigure, self.cluster))
+        cluster = self.host.cluster
+        scheduling = replace(cluster.scheduling, backfill=self.random.choice(list(Backfill)))
+        self.host.cluster = cluster = replace(cluster, scheduling=scheduling)
+        if (daemon := self.host.reach()) and not daemon.engine.recorder.trouble:
+            daemon.feed(partial(daemon.engine.reconfigure, cluster))

@@ -1,25 +1,20 @@
-"""Jobs that take checkpoints, and faults that strike in the middle of one."""
+"""Jobs that take checkpoints, and users who ask for one or crowd them out."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import partial
 from random import Random
 
 from msgspec.structs import replace
 
 from quarterdeck.engine.api.checkpoints import REQUEUE_CODE
-from quarterdeck.engine.api.jobs import Checkpoint, Suspend
+from quarterdeck.engine.api.jobs import Checkpoint
 from quarterdeck.engine.api.spec import ArraySpec, CheckpointSpec, IndexRange, JobSpec, Resources
 from quarterdeck.engine.api.submission import Submit
 from quarterdeck.engine.core.cluster import Cluster
-from quarterdeck.engine.sim.clock import VirtualClock
 from quarterdeck.engine.sim.faults.checks import Checker
-from quarterdeck.engine.sim.faults.malleable import Blow
 from quarterdeck.engine.sim.faults.users import Users
 from quarterdeck.engine.sim.process import Fate
 
-_AMBUSH_CHANCE = 0.15
 _ENDLESS_S = 10**9
 
 
@@ -31,12 +26,9 @@ def preempting(cluster: Cluster) -> Cluster:
 
 
 class Savers:
-    def __init__(
-        self, users: Users, checker: Checker, clock: VirtualClock, random: Random, scale: int
-    ) -> None:
-        self._users, self._checker, self._clock = users, checker, clock
+    def __init__(self, users: Users, checker: Checker, random: Random, scale: int) -> None:
+        self._users, self._checker = users, checker
         self._random, self._scale = random, scale
-        self._seen: set[tuple[int, int]] = set()
 
     def submit_saver(self) -> None:
         pick, scale = self._random.choice, self._scale
@@ -84,21 +76,3 @@ class Savers:
             whole = Resources(exclusive=True, node_list=(self._random.choice(nodes),))
             spec = JobSpec(name, "#!/bin/sh", "/work", resources=whole, qos="urgent")
             self._users.send(Submit(spec.replace(time_limit_s=20 * self._scale)))
-
-    def ambush(self, blows: Sequence[Blow]) -> None:
-        """Call after each commit. A round is brief, so faults at random times would miss it."""
-        stored, pick = self._checker.stored, self._random.choice
-        for number, attempt in sorted(stored.saving.items()):
-            if not (attempt.saving and attempt.saving.round):
-                continue
-            point = number, attempt.saving.round.number
-            if point not in self._seen and self._random.random() < _AMBUSH_CHANCE:
-                nodes, label = stored.allocations[number].nodes, stored.label_of(number)
-                strikes: list[Callable[[], object]] = [
-                    *(partial(blow, pick(nodes)) for blow in blows),
-                    partial(self._users.interrupt, label),
-                    partial(self._users.send, Suspend((label,))),
-                ]
-                strike = pick(strikes)
-                self._clock.at(self._clock.time + pick((0, 1, 3)), strike)
-            self._seen.add(point)
