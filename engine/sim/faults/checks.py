@@ -14,7 +14,7 @@ from quarterdeck.engine.core.state import State
 from quarterdeck.engine.policy.bookings import Bookings
 from quarterdeck.engine.policy.want import FOREVER
 from quarterdeck.engine.sim.faults.backfill import check_reservation
-from quarterdeck.engine.sim.faults.closures import Closures
+from quarterdeck.engine.sim.faults.closures import Closures, meets_maintenance
 from quarterdeck.engine.sim.faults.power import check_caps
 from quarterdeck.engine.sim.faults.processes import Processes
 from quarterdeck.engine.sim.faults.promises import require
@@ -114,7 +114,7 @@ class Checker:
 
     def task_started(self, launch: Launch) -> None:
         self.processes.changed = True
-        disowned = any(each == launch.attempt for each, _ in self.processes.disowned)
+        disowned = self.processes.is_disowned(launch.attempt)
         meddled = _job_of(launch) in self.meddled
         self.tasks.started(launch, self.stored, meddled=meddled, disowned=disowned)
 
@@ -165,7 +165,7 @@ class Checker:
         return unreleased or number in self._doubted or number in self.saves.may_rerun
 
     def _check_rerun(self, launch: Launch) -> None:
-        disowned = any(each == launch.attempt for each, _ in self.processes.disowned)
+        disowned = self.processes.is_disowned(launch.attempt)
         if disowned or _job_of(launch) in self.meddled or is_sweep(launch):
             return
         for number, places in self.processes.launches.items():
@@ -240,11 +240,9 @@ class Checker:
         start = allocation.start_time
         end = start + (allocation.limit_s or FOREVER)
         check_caps(self.stored, allocation)
-        for each in self.stored.cluster.reservations:
-            apart = end <= each.start or each.start + each.duration_s <= start
-            require(
-                apart or {*each.nodes}.isdisjoint(allocation.nodes), "maintenance is kept clear"
-            )
+        require(
+            not meets_maintenance(self.stored, allocation, start, end), "maintenance is kept clear"
+        )
 
     def _check_outcome(self, job: Job, position: int) -> None:
         state, past = job.tasks[position], self._history.last_attempt(job.id, position)

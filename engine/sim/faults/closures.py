@@ -1,4 +1,4 @@
-"""The promises about drains, failing checks and shared GPUs."""
+"""The promises about drains, maintenance, failing checks and shared GPUs."""
 
 from __future__ import annotations
 
@@ -65,6 +65,15 @@ def _reasons(node: Node) -> dict[Place, set[object]]:
     for card, why in found:
         reasons.setdefault((node.name, card), set()).add(why)
     return reasons
+
+
+def meets_maintenance(state: State, held: Allocation, start: int, end: int) -> bool:
+    return any(
+        start < each.start + each.duration_s
+        and each.start < end
+        and not {*each.nodes}.isdisjoint(held.nodes)
+        for each in state.cluster.reservations
+    )
 
 
 def check_gpus_in_use(node: SimulatedNode) -> None:

@@ -45,6 +45,9 @@ class Processes:
     def ended(self, launch: Launch, cause: Cause, exit_code: int | None) -> None:
         self.endings.setdefault(launch.attempt, {})[launch.place] = cause, exit_code
 
+    def is_disowned(self, attempt: int) -> bool:
+        return any(each == attempt for each, _ in self.disowned)
+
     def check(self, stored: State) -> None:
         """Only a launch or a commit can break these, so call it after each."""
         self.changed = False

@@ -14,6 +14,7 @@ from quarterdeck.engine.control.engine import Engine
 from quarterdeck.engine.core.allocations import Allocation
 from quarterdeck.engine.core.cluster import Cluster, Slicing
 from quarterdeck.engine.core.state import State
+from quarterdeck.engine.sim.faults.closures import meets_maintenance
 from quarterdeck.engine.sim.faults.promises import require
 from quarterdeck.engine.sim.faults.users import Users
 from quarterdeck.engine.sim.node import SimulatedNode
@@ -99,6 +100,4 @@ def _check_slowed(state: State, held: Allocation) -> None:
     if held.limit_s is None or (left_s := held.limit_s - held.run_s(rota.since)) <= 0:
         return
     end = rota.time_after(rota.since, left_s)
-    for each in state.cluster.reservations:
-        apart = end <= each.start or each.start + each.duration_s <= rota.since
-        require(apart or {*each.nodes}.isdisjoint(held.nodes), "slices keep maintenance clear")
+    require(not meets_maintenance(state, held, rota.since, end), "slices keep maintenance clear")
