@@ -20,8 +20,15 @@ VIEWER = "you"
 """The user who watches the demo."""
 _SAVE_S = 45
 _ELASTIC = Elastic(Curve(0.04).speed, resize_s=40, answer_s=10, report_every_s=120)
-_ASSUMED_LIMIT_S = 600
+ASSUMED_LIMIT_S = 600
 """Stands in for the limit of a job that has none."""
+
+
+def draw_fate(rng: random.Random, stream: Stream, limit_s: int) -> Fate:
+    run_s = limit_s * rng.uniform(stream.run_percent.least, stream.run_percent.most) / 100
+    if rng.uniform(0, 100) < stream.fail_percent:
+        return Fate(round(run_s * rng.uniform(0.05, 0.6)), exit_code=1)
+    return Fate(round(run_s), stop_s=1, save_s=_SAVE_S)
 
 
 class Workload:
@@ -58,16 +65,13 @@ class Workload:
 
     def _rigid_fate(self, launch: Launch) -> Fate:
         rng = random.Random(f"{self._seed} attempt {launch.attempt}")
-        stream, limit_s = self.stream_launched(launch), launch.limit_s or _ASSUMED_LIMIT_S
+        stream, limit_s = self.stream_launched(launch), launch.limit_s or ASSUMED_LIMIT_S
         if stream is None:
             return Fate(round(limit_s * rng.uniform(0.5, 0.9)))
         if self._specs[stream].checkpoint:  # Its work is the same in each run, whatever the gap.
             rng = random.Random(f"{self._seed} job {launch.label}")
             limit_s = self._specs[stream].time_limit_s or limit_s
-        run_s = limit_s * rng.uniform(stream.run_percent.least, stream.run_percent.most) / 100
-        if rng.uniform(0, 100) < stream.fail_percent:
-            return Fate(round(run_s * rng.uniform(0.05, 0.6)), exit_code=1)
-        return Fate(round(run_s), stop_s=1, save_s=_SAVE_S)
+        return draw_fate(rng, stream, limit_s)
 
     def begin(self, world: World) -> None:
         """Fill the cluster at once, since arrivals alone would take a day to."""

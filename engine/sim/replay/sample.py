@@ -11,11 +11,11 @@ from quarterdeck.engine.sim.replay.machine import Machine
 from quarterdeck.engine.sim.replay.run import Replay
 from quarterdeck.engine.sim.replay.trace import Request, Trace, TraceJob
 from quarterdeck.engine.sim.samples import SampleCluster
+from quarterdeck.engine.sim.workload import ASSUMED_LIMIT_S, draw_fate
 from quarterdeck.engine.sim.workload_file import Stream
 
 _START = 1_735_516_800
 """A Monday at midnight, UTC. It is fixed, so that a seed always gives the same trace."""
-_ASSUMED_LIMIT_S = 600
 
 
 def sample_machine(name: str, sample: SampleCluster) -> Machine:
@@ -62,12 +62,6 @@ def _job(rng: random.Random, stream: Stream, request: Request, number: int, time
     if spec.array:
         ranges = (range(part.first, part.last + 1, part.step) for part in spec.array.ranges)
         ids = [f"{number}_{index}" for indices in ranges for index in indices]
-    limit_s = spec.time_limit_s or _ASSUMED_LIMIT_S
-    return TraceJob(request, time, ids, [_run_s(rng, stream, limit_s) for _ in ids])
-
-
-def _run_s(rng: random.Random, stream: Stream, limit_s: int) -> int:
-    run_s = limit_s * rng.uniform(stream.run_percent.least, stream.run_percent.most) / 100
-    if rng.uniform(0, 100) < stream.fail_percent:
-        run_s *= rng.uniform(0.05, 0.6)
-    return max(1, min(round(run_s), limit_s))
+    limit_s = spec.time_limit_s or ASSUMED_LIMIT_S
+    runs_s = [max(1, min(draw_fate(rng, stream, limit_s).run_s, limit_s)) for _ in ids]
+    return TraceJob(request, time, ids, runs_s)

@@ -10,6 +10,7 @@ from quarterdeck.engine.api.home import Home
 from quarterdeck.engine.api.text import listed
 from quarterdeck.engine.config.document import Document
 from quarterdeck.engine.config.reader import cluster_from
+from quarterdeck.engine.core.week import DAY_S
 from quarterdeck.engine.sim.replay.history import hardware_found, read_history
 from quarterdeck.engine.sim.replay.machine import Machine
 from quarterdeck.engine.sim.replay.sacct import is_sacct, read_sacct
@@ -21,7 +22,6 @@ from quarterdeck.engine.sim.samples import describe_samples, load_sample
 
 HISTORY = "history"
 SAMPLE_DAYS = 3
-_DAY_S = 86400
 
 
 def open_trace(
@@ -32,14 +32,14 @@ def open_trace(
         file = TraceFile.open(source)
         trace = read_sacct(file, as_pool=not has_cluster) if is_sacct(file) else read_swf(file)
         if days and trace.jobs:
-            since = trace.jobs[-1].submit_time - days * _DAY_S
+            since = trace.jobs[-1].submit_time - days * DAY_S
             trace.jobs[:] = [job for job in trace.jobs if job.submit_time >= since]
     elif source.lower() == HISTORY:
         if home.shared and not os.access(home.state_dir, os.X_OK):
             raise InvalidError("a shared cluster's history is its admins'", "run this with sudo")
-        trace = read_history(home.store_file, now - days * _DAY_S if days else 0)
+        trace = read_history(home.store_file, now - days * DAY_S if days else 0)
     elif source.lower() in describe_samples():
-        span_s = (days or SAMPLE_DAYS) * _DAY_S
+        span_s = (days or SAMPLE_DAYS) * DAY_S
         trace = record_sample(source.lower(), load_sample(source), span_s, seed)
     else:
         raise InvalidError(
