@@ -7,8 +7,7 @@ fixed nodes first, then the pools' nodes that are there or coming, then new ones
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, deque
 from itertools import islice
 
 import numpy as np
@@ -51,22 +50,11 @@ def demand(survey: Survey, present: Mask, offers: dict[str, Offer], now: int) ->
     """`present` are the nodes that take jobs, or soon will."""
     survey.turn_to(now)
     packing = _Packing(survey, present, offers, now)
-    for job in islice(_in_order(survey), _MOST_JOBS):
-        packing.add(job)
+    queue = Queue(survey)
+    deque(queue.fill(), maxlen=0)
+    for entry in islice(queue.drain(), _MOST_JOBS):
+        packing.add(survey.state.jobs[entry[3]])
     return packing.result()
-
-
-def _in_order(survey: Survey) -> Iterator[Job]:
-    queue, seen = Queue(survey), set()
-    for _ in queue.fill():
-        pass
-    while queue:
-        entry = queue.pop()
-        queue.admit_alike(entry)
-        queue.admit_successor(entry)
-        if entry[3] not in seen:
-            seen.add(entry[3])
-            yield survey.state.jobs[entry[3]]
 
 
 class _Packing:

@@ -70,6 +70,14 @@ class Queue:
         """Follow it with `admit_alike` and `admit_successor`, if those jobs have a chance."""
         return heappop(self._heap)
 
+    def drain(self) -> Iterator[Entry]:
+        """Every job that `fill` stands for, in order."""
+        while self._heap:
+            entry = self.pop()
+            self.admit_alike(entry)
+            self.admit_successor(entry)
+            yield entry
+
     def push(self, entry: Entry) -> None:
         heappush(self._heap, entry)
 

@@ -15,6 +15,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -214,12 +215,7 @@ class Sizer:
         held_back = Counter(each.job.id for each in self._starters)
         in_order_only = state.cluster.scheduling.backfill is Backfill.FCFS
         self._bookings.plan.work_us += sum(queue.fill())
-        for _ in range(len(held_back) + _LOOKED_AT):
-            if not queue:
-                return
-            entry = queue.pop()
-            queue.admit_alike(entry)
-            queue.admit_successor(entry)
+        for entry in islice(queue.drain(), len(held_back) + _LOOKED_AT):
             job = state.jobs.get(entry[3])
             if job is None or job.not_before > self._now or job.terms.green or job.terms.mixed:
                 continue

@@ -11,13 +11,9 @@ from support.simulated import Simulated
 
 
 def in_order(survey):
-    queue, found = Queue(survey), []
+    queue = Queue(survey)
     list(queue.fill())
-    while queue:
-        found.append(entry := queue.pop())
-        queue.admit_alike(entry)
-        queue.admit_successor(entry)
-    return [entry[3] for entry in found]
+    return [entry[3] for entry in queue.drain()]
 
 
 @pytest.mark.parametrize("policy", ["easy", "predictive"])
