@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from quarterdeck.engine.core.allocations import Attempt
 from quarterdeck.engine.core.jobs import Job, Leasing, TaskState
 from quarterdeck.engine.policy.bookings import Bookings
+from quarterdeck.engine.policy.feasibility import allowed_nodes
 from quarterdeck.engine.policy.priority import Entry
 from quarterdeck.engine.policy.queue import Queue
 from quarterdeck.engine.policy.survey import Survey
@@ -62,7 +63,9 @@ def first_in_line(survey: Survey, now: int) -> list[Entry]:
 def outranked(survey: Survey, leases: Iterable[Attempt], rivals: list[Entry]) -> list[Attempt]:
     """The leases on nodes that a rival with a higher priority than their job's could use."""
     state, rows = survey.state, survey.layout.rows
-    wanted = [(rival, _nodes_for(survey, state.jobs[rival[3]])) for rival in rivals]
+    wanted = [
+        (rival, allowed_nodes(survey, state.jobs[rival[3]].for_task().shape)) for rival in rivals
+    ]
     claimed: dict[int, np.ndarray] = {}
     found = []
     for lease in leases:
@@ -84,11 +87,3 @@ def calls_for_lease(job: Job) -> bool:
     to_come = job.tasks.count(TaskState.PENDING, TaskState.AWAITING, TaskState.DEALT)
     short = job.pace is not None and job.pace.mean_ms < SHORT_MS
     return short and (to_come >= ENOUGH_TASKS or job.is_open or job.leases > 0)
-
-
-def _nodes_for(survey: Survey, job: Job) -> np.ndarray:
-    nodes = np.zeros(len(survey.layout.rows), bool)
-    for need in survey.needs(job.for_task().shape):
-        for part in need.parts:
-            nodes |= part.allowed
-    return nodes

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable
 
 import numpy as np
@@ -55,13 +56,17 @@ class Topology:
             rank = np.full(self._count, self._count)
             rank[roomiest] = np.arange(len(roomiest))
             rank = rank[self._leaf_of]
-            fewest, most = 1, len(roomiest)
-            if not enough(room * (rank < most)):
-                continue
-            while fewest < most:
-                middle = (fewest + most) // 2
-                fewest, most = (
-                    (fewest, middle) if enough(room * (rank < middle)) else (middle + 1, most)
-                )
-            return rank < most
+            if fewest := _fewest_leaves(room, rank, len(roomiest), enough):
+                return rank < fewest
         return None
+
+
+def _fewest_leaves(
+    room: Counts, rank: Counts, most: int, enough: Callable[[Counts], object]
+) -> int | None:
+    """How many it takes, in the order of `rank`, which is by node."""
+
+    def suffice(leaves: int) -> bool:
+        return bool(enough(room * (rank < leaves)))
+
+    return 1 + bisect_left(range(1, most), True, key=suffice) if suffice(most) else None
