@@ -117,11 +117,11 @@ def _make_capacity(backend: Backend, question: Question) -> _Made:
     ]
     return _Made(
         names=1,
-        titles=(*capacity.TRIAL_HEADER, *capacity.PRESSURE_HEADER[1:]),
+        titles=(*capacity.TRIAL_HEADER, *(f"WAS {each}" for each in capacity.PRESSURE_HEADER[1:])),
         lead=capacity.TRIAL_HEADER.index("MEAN WAIT"),
         lines=lines,
-        heading=report.verdict,
-        notes=[report.trial_heading, *report.scope.misses, *ignored],
+        heading=f"{report.verdict} {report.scope}",
+        notes=[*report.notes, *ignored, report.trial_heading],
         command=f"`qdeck report capacity{_options(question)} --more 50%` adds more.",
     )
 

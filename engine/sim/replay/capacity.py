@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from quarterdeck.engine.api.backend import Backend
 from quarterdeck.engine.api.errors import InvalidError, UnsupportedError
+from quarterdeck.engine.api.jobs import ListJobs
 from quarterdeck.engine.api.nodes import ListNodes
 from quarterdeck.engine.api.paging import all_nodes
 from quarterdeck.engine.api.reports import Question
@@ -26,6 +27,8 @@ TRIAL_HEADER = ("CLUSTER", "RUNS", "MEAN WAIT", "CHANGE", "99% WAIT")
 
 _WORTH_BUYING = 0.9
 """A resource is the bottleneck only if more of it leaves at most this much of the mean wait."""
+_UNLIKE = 2
+"""A replay whose mean wait is off by this factor has left out something that matters."""
 _NOTICED_S = 1
 """Times are whole seconds, so less than this is chance."""
 _WORDS = {"cpus": "CPUs", "memory": "memory", "gpus": "GPUs", "nodes": "nodes"}
@@ -40,6 +43,17 @@ class CapacityReport(NamedTuple):
     """How many were replayed."""
     mean_wait_s: float | None
     """Of those, as it really was."""
+    still_waiting: int
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [*self.scope.misses]
+        if self.still_waiting:
+            notes.append(f"it leaves out {plural(self.still_waiting, 'job')} still waiting")
+        less_s, more_s = sorted((self.mean_wait_s or 0, self.trials[0].mean_wait_s or 0))
+        if self.mean_wait_s is not None and more_s > max(_UNLIKE * less_s, _NOTICED_S):
+            notes.append("the replay's waits are far from the real ones, so it is a rough guide")
+        return notes
 
     @property
     def bottleneck(self) -> str | None:
@@ -87,6 +101,7 @@ class CapacityReport(NamedTuple):
         return {
             "report": "capacity",
             **self.scope.for_json(),
+            "notes": self.notes,
             "bottleneck": self.bottleneck,
             "mean_wait_s": self.mean_wait_s,
             "resources": [each._asdict() for each in self.pressures],
@@ -96,7 +111,7 @@ class CapacityReport(NamedTuple):
 
 def capacity_report(backend: Backend, question: Question, more: str = "25%") -> CapacityReport:
     """`more` is how much of each resource to add. It can take several times FIRST_REPLAY_CPU_S."""
-    part = _part(more)
+    part = _part(str(more))
     scope = Scope.read(backend, question, COLUMNS).from_first_start()
     asked = {name.lower() for name in question.partitions}
     nodes = [
@@ -115,13 +130,21 @@ def capacity_report(backend: Backend, question: Question, more: str = "25%") -> 
     tried, taken = try_growing(trace, sized, policy, part, FIRST_REPLAY_CPU_S)
     runs = runs.head(taken)
     waited_s = None if math.isnan(mean_s := float(runs.wait_s.mean())) else mean_s
-    return CapacityReport(scope, pressures(scope, nodes), tried, len(runs), waited_s)
+    waiting = _still_waiting(backend, scope)
+    return CapacityReport(scope, pressures(scope, nodes), tried, taken, waited_s, waiting)
+
+
+def _still_waiting(backend: Backend, scope: Scope) -> int:
+    """The ledger has a job only once it has started."""
+    if scope.until <= scope.head.now:
+        return 0
+    return backend.ask(ListJobs("state:pending -state:held", limit=1)).total
 
 
 def _part(text: str) -> float:
     match = re.fullmatch("([0-9]{1,3}) ?%?", text.strip())
     if match is None or not 1 <= int(match[1]) <= 400:
-        raise InvalidError(f'"{text[:20]}" more is not from 1% to 400%', "write it as 25%")
+        raise InvalidError(f'"{text[:20]}" is not an addition from 1% to 400%', "write it as 25%")
     return int(match[1]) / 100
 
 

@@ -110,8 +110,8 @@ def _capacity(args: Namespace, question: Question) -> int:
     if option := next((name for name in _NOT_FOR_CAPACITY if getattr(args, name)), None):
         raise InvalidError(f"the capacity report has no --{option}", "leave it out")
     report = capacity.capacity_report(connect(), question, args.more or "25%")
-    for miss in report.scope.misses:
-        complain(f"note: {miss}")
+    for note in report.notes:
+        complain(f"note: {note}")
     if args.json:
         print_json(report.for_json())
         return exits.OK

@@ -114,6 +114,21 @@ def test_a_slow_replay_is_cut_short_and_every_trial_has_the_same_runs(
     assert report["mean_wait_s"] == 0
 
 
+def test_capacity_says_what_it_leaves_out_and_when_its_replay_is_unlike_the_past(
+    site_at, qdeck_report
+):
+    site = site_at("2027-03-01 00:00", f"{CLUSTER}\n[[qos]]\nname = 'one'\nlimits.running = 1")
+    for _ in range(5):
+        site.submit("--qos one", run_s=HOUR)
+    site.submit("--hold")
+    site.run(2 * HOUR + 60)
+    waiting, unlike = json.loads(qdeck_report(site, "capacity", "--json").out)["notes"]
+    assert "2 jobs still waiting" in waiting
+    assert "far from the real ones" in unlike
+    past = qdeck_report(site, "capacity", "--until", "2027-03-01T00:30", "--json")
+    assert json.loads(past.out)["notes"] == []
+
+
 def test_an_idle_cluster_has_no_bottleneck(site, qdeck_report):
     assert "There is no bottleneck" in qdeck_report(site, "capacity").out
 
