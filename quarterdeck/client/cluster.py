@@ -80,24 +80,28 @@ class Cluster:
         With `array`, `rows` or `grid` it is an array: `{name}` in a command becomes each task's
         value, and a function is called with the values as keywords.
         """
-        connection, function = self._connection, Function(work) if callable(work) else None
-        order = requests.Order(
-            Sweep(array, rows, grid), list(variants), throttle, keep_open, options
-        )
-        if function:
-            request = requests.for_function(connection, function, order)
-        elif isinstance(work, Graph):
-            request = requests.for_graph(connection, work, order)
-        else:
-            assert not callable(work)
-            request = requests.for_program(connection, work, order)
-        return Job(connection, connection.submit(request), function)
+        connection, sent, sweep = self._connection, _as_sent(work), Sweep(array, rows, grid)
+        order = requests.Order(sweep, list(variants), throttle, keep_open, options)
+        id = connection.submit(requests.for_work(connection, sent, order))
+        return Job(connection, id, sent if isinstance(sent, Function) else None)
 
-    def preview(self, work: Command | Path, **options: Unpack[Options]) -> Fields:
-        """When a command or a job script would start, as `submit --test-only` says."""
-        order = requests.Order(Sweep(None, None, None), [], None, False, options)
-        spec = requests.for_program(self._connection, work, order).spec
-        return plain_record(self._connection.ask(Preview(spec)))
+    def preview(
+        self,
+        work: Command | Path | Callable[..., object] | Graph,
+        *,
+        array: int | None = None,
+        rows: Iterable[Mapping[str, object]] | DataFrame | None = None,
+        grid: Grid | None = None,
+        variants: Iterable[Variant] = (),
+        throttle: int | None = None,
+        keep_open: bool = False,
+        **options: Unpack[Options],
+    ) -> Fields:
+        """When it would start if it were submitted, as `submit --test-only` says."""
+        sweep = Sweep(array, rows, grid)
+        order = requests.Order(sweep, list(variants), throttle, keep_open, options)
+        request = requests.for_work(self._connection, _as_sent(work), order)
+        return plain_record(self._connection.ask(Preview(request.spec)))
 
     def job(self, id: int | str) -> Job:
         """One that was submitted earlier, from anywhere, whether or not it has ended."""
@@ -279,6 +283,12 @@ class Cluster:
         if self._connection.slurm:
             return f"Cluster({host!r}, slurm=True)" if host else "Cluster(slurm=True)"
         return f"Cluster({host!r})" if host else f"Cluster(home={home.config_dir!r})"
+
+
+def _as_sent(
+    work: Command | Path | Callable[..., object] | Graph,
+) -> Command | Path | Function | Graph:
+    return Function(work) if callable(work) else work
 
 
 def _first(limit: int | None, rows: Iterable[Record]) -> list[Fields]:

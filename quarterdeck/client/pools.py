@@ -13,9 +13,10 @@ from typing import TypedDict, Unpack
 from quarterdeck.client.connection import Connection, raise_errors, warn
 from quarterdeck.client.options import Path, refuse_unknown
 from quarterdeck.client.published import Fields, plain_rows
-from quarterdeck.engine.api.errors import InvalidError, UnsupportedError
+from quarterdeck.engine.api.errors import InvalidError, NotFoundError, UnsupportedError
 from quarterdeck.engine.api.home import Home
 from quarterdeck.engine.api.pools import ListPools, PausePools, ResetPoolCosts, ResumePools
+from quarterdeck.engine.api.text import instead
 
 _Time = str | timedelta
 
@@ -58,6 +59,15 @@ class Pools:
 
     def __iter__(self) -> Iterator[Fields]:
         return iter(plain_rows(self._connection.ask(ListPools()).rows))
+
+    def __getitem__(self, name: str) -> Fields:
+        pools = {row["name"]: row for row in self}
+        if name not in pools:
+            raise NotFoundError(f"there is no pool {name!r}", instead(name, pools))
+        return pools[name]
+
+    def __contains__(self, name: str) -> bool:
+        return any(row["name"] == name for row in self)
 
     def add(self, provider: str, name: str | None = None, **settings: Unpack[PoolSettings]) -> None:
         """Put a pool into the cluster file, and start to use it."""

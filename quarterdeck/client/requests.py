@@ -28,7 +28,17 @@ class Order(NamedTuple):
     options: Options
 
 
-def for_program(connection: Connection, work: Command | Path, order: Order) -> Submit:
+def for_work(
+    connection: Connection, work: Command | Path | Function | Graph, order: Order
+) -> Submit:
+    if isinstance(work, Function):
+        return _for_function(connection, work, order)
+    if isinstance(work, Graph):
+        return _for_graph(connection, work, order)
+    return _for_program(connection, work, order)
+
+
+def _for_program(connection: Connection, work: Command | Path, order: Order) -> Submit:
     """A command, or the path of a job script."""
     if not isinstance(work, str | os.PathLike):
         words = words_of(work)
@@ -42,7 +52,7 @@ def for_program(connection: Connection, work: Command | Path, order: Order) -> S
     return _for_words(connection, [path], (), order)
 
 
-def for_function(connection: Connection, function: Function, order: Order) -> Submit:
+def _for_function(connection: Connection, function: Function, order: Order) -> Submit:
     if any(variant.command for variant in order.variants):
         raise InvalidError("a function's variants can differ only in their needs", "drop `command`")
     spec = _spec_without_script(connection, order, function.name)
@@ -55,7 +65,7 @@ def for_function(connection: Connection, function: Function, order: Order) -> Su
     return _request(for_functions(spec, connection, order.options.get("python")), tasks, order)
 
 
-def for_graph(connection: Connection, graph: Graph, order: Order) -> Submit:
+def _for_graph(connection: Connection, graph: Graph, order: Order) -> Submit:
     if order.sweep or order.variants:
         raise InvalidError("a graph lists its own tasks", "give values and variants to its `add`")
     spec = _spec_without_script(connection, order, "graph")

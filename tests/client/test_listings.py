@@ -45,7 +45,7 @@ def sim(monkeypatch, tmp_path):
         ("events 2 -n 0", lambda c: c.events(c.job(2), limit=None)),
         ("audit --action submit -n 2", lambda c: c.audit(action="submit", limit=2)),
         ("power --last 1h -n 0", lambda c: c.power(last="1h", limit=None)),
-        ("report capacity --more 50", lambda c: c.capacity(more="50")),
+        ("report capacity --more 50", lambda c: c.capacity(more=50)),
         ("show 2", lambda c: c.job(2).show()),
         ("why 3", lambda c: c.job(3).why()),
         ("efficiency 1", lambda c: c.job(1).efficiency()),
@@ -64,6 +64,10 @@ def test_a_preview_is_what_test_only_prints_and_submits_nothing(sim):
     cluster = qd.Cluster()
     assert cluster.preview(["true"], nodes=3, cpus=4) == printed
     assert printed["start_time"] > sim.world.now
+    words = "--test-only", "--json", "-c4", "--grid=a=1,2", "--", "echo", "{a}"
+    sweep = qdeck("submit", *words, on=sim)
+    assert cluster.preview(["echo", "{a}"], grid={"a": [1, 2]}, cpus=4) == json.loads(sweep)
+    assert cluster.preview(print, cpus=4)["start_time"] == json.loads(sweep)["start_time"]
     assert len(cluster.jobs(all=True)) == 3
 
 

@@ -26,6 +26,10 @@ def test_pools_are_added_to_the_cluster_file_and_each_that_exists_is_removed(clu
     pools = {each["name"]: each for each in cluster.pools}
     assert pools.keys() == {"east", "elastic"}
     assert (pools["east"]["max_nodes"], pools["east"]["price"]) == (2, 1.5)
+    assert cluster.pools["east"]["max_nodes"] == 2
+    assert ("east" in cluster.pools, "eest" in cluster.pools) == (True, False)
+    with pytest.raises(qd.NotFoundError, match="did you mean east"):
+        cluster.pools["eest"]
     assert tomllib.loads(file.read_text())["pools"][0]["idle_timeout"] == "120s"
     with pytest.raises(qd.QuarterdeckError, match="north"):
         cluster.pools.remove("east", "north", "elastic")
