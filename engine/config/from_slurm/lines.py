@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from quarterdeck.engine.api.errors import InvalidError
-from quarterdeck.engine.api.text import visible
+from quarterdeck.engine.api.text import nearest, visible
 from quarterdeck.engine.api.written import read_plain
 from quarterdeck.engine.config.from_slurm.keys import meant
 from quarterdeck.engine.slurm.quoting import quoted
@@ -83,10 +83,16 @@ class Omissions:
                 self.add(line, f"{line.spellings[key]}{of} has no counterpart")
 
     def sentences(self) -> tuple[str, ...]:
+        """By file and line."""
         return tuple(
             visible(f"{first}{f' and {len(others):,} more' if others else ''}: {what}")
-            for what, (first, *others) in self._places.items()
+            for what, (first, *others) in sorted(self._places.items(), key=_first_place)
         )
+
+
+def _first_place(omission: tuple[str, Iterable[str]]) -> tuple[str, int, str]:
+    file, _, number = next(iter(omission[1])).partition(":")
+    return file, len(number), number
 
 
 def with_defaults(lines: list[Line], kind: str) -> list[Line]:
@@ -153,6 +159,8 @@ def _parse(text: str, place: str) -> Line:
     while at < len(text):
         if not (pair := _PAIR.match(text, at)):
             cause = f"{quoted(text[at:].strip())} is not KEY=VALUE"
+            if nearest(text.split()[0], ["Include"]):
+                raise line.fault(cause, "did you mean Include?")
             raise line.fault(cause, "give the file that Slurm reads, and not a template of it")
         key, at = pair[1].lower(), pair.end()
         line.values[key], line.spellings[key] = pair[2] or pair[3] or pair[4] or "", pair[1]

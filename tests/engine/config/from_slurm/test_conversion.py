@@ -115,14 +115,14 @@ def test_all_that_is_left_out_is_listed_with_its_line(converted):
     conversion = converted()
     expected = [
         ("lab.conf:4", "mps"),
-        ("lab.conf:8", "CLOUD"),
-        ("slurm.conf:18", "license/ansys"),
-        ("slurm.conf:21", "gone"),
         ("lab.conf:7", "spare"),
-        ("slurm.conf:18", "AllowGroups"),
-        ("topology.conf:5", "second way"),
+        ("lab.conf:8", "CLOUD"),
         ("slurm.conf:6", "Prolog"),
         ("slurm.conf:7", "MaxMemPerCPU"),
+        ("slurm.conf:18", "license/ansys"),
+        ("slurm.conf:18", "AllowGroups"),
+        ("slurm.conf:21", "gone"),
+        ("topology.conf:5", "second way"),
     ]
     for sentence, (place, word) in zip(conversion.left_out, expected, strict=True):
         assert sentence.startswith(f"{place}: ")
@@ -195,6 +195,7 @@ def test_the_way_it_was_saved_or_typed_makes_no_difference(converted, change):
         ("ClusterName=x", "declares no node"),
         ("NodeNmae=a CPUs=2", "slurm.conf:1: NodeNmae .*; did you mean NodeName"),
         ("\nNodeName=a CPUs=many", 'slurm.conf:2: CPUs: "many" is not a usable count'),
+        ("Inclde other.conf", "slurm.conf:1: .* did you mean Include"),
         ("{% if x %}", "slurm.conf:1: .* is not KEY=VALUE; .* not a template"),
         ("NodeName=g1 Name=gpu File=/dev/nvidia0", "is a gres.conf"),
         ("Include slurm.conf", "slurm.conf:1: the Include lines never end"),
