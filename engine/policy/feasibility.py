@@ -224,6 +224,8 @@ def _exact_memory(mib: int) -> str:
 
 
 def _stock(layout: Layout, allowed: Mask) -> str:
+    if not layout.names:
+        return "the cluster has no nodes or pools; add some with `qdeck init` or `qdeck pool add`"
     if not allowed.any():
         return "its --nodelist, --exclude, --constraint or --reservation leaves it no node there"
     most: list[int] = layout.total[:, allowed].max(axis=1).tolist()

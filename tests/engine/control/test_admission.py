@@ -117,3 +117,8 @@ def test_a_full_queue_refuses_until_it_has_room(sim, monkeypatch):
         sim.submit()
     sim.run(5)
     assert sim.submit() == "3"
+
+
+def test_a_cluster_with_no_nodes_is_named_as_the_cause():
+    with pytest.raises(InvalidError, match="has no nodes or pools"):
+        Simulated("pools = []").submit()
