@@ -24,9 +24,11 @@ def load(backend: Backend, since: int, until: int, columns: Collection[str]) -> 
     pages = running + _unpacked(backend, query)
     frame = pd.DataFrame({name: _joined(name, pages) for name in names}, copy=False)
 
-    start, end, attempt = frame.start_time, frame.end_time, frame.attempt.to_numpy()
+    start, end, attempt = frame.start_time, frame.end_time, frame.attempt
     kept = ((start < until) & ((end > since) | (start >= since))).to_numpy(copy=True)
-    kept[:count] &= ~np.isin(attempt[:count], attempt[count:])
+    # One that has ended meanwhile is there twice. Only the few that ran are hashed.
+    ran, ended = attempt.iloc[:count], attempt.iloc[count:]
+    kept[:count] &= ~ran.isin(ended[ended.isin(ran)]).to_numpy()
     return frame if kept.all() else frame[kept].reset_index(drop=True)
 
 
