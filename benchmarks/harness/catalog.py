@@ -42,7 +42,7 @@ CATALOG = (
     Benchmark("reports", "timed", 2.5),
     Benchmark("gang", "timed", 1),
     Benchmark("standby", "timed", 1),
-    Benchmark("restart", "timed", 5),
+    Benchmark("restart", "timed", 15),
     Benchmark("chaos", "timed", 5.5),
     Benchmark("policies", "simulated", 2.5),
     Benchmark("variants", "simulated", 1),
