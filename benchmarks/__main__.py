@@ -71,12 +71,13 @@ def install_peers(folder: str) -> None:
     if Path(folder).exists():
         return
     print(f"Installing the peers into {folder}; this happens once.", flush=True)
-    python = (sys.executable, "-I", "-m")  # Or pip would take this project for an installed one.
+    python = (sys.executable, "-m")
+    variables = {**os.environ, "PYTHONPATH": ""}  # Or pip takes this project for an installed one.
     for command in (
         (*python, "venv", "--without-pip", folder),
         (*python, "pip", "--python", f"{folder}/bin/python", "install", "--quiet", *PYTHON_PEERS),
     ):
-        if subprocess.run(command).returncode:
+        if subprocess.run(command, env=variables).returncode:
             shutil.rmtree(folder, ignore_errors=True)
             return
 
