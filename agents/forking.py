@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import os
+import select
 import signal
 import socket
 import traceback
@@ -31,14 +32,34 @@ def fork(work: Callable[[], None], keep: Collection[int] = (), *, session: bool 
 def fork_on_socket(
     work: Callable[[socket.socket], None], keep: Collection[int] = ()
 ) -> tuple[int, socket.socket]:
-    """The child's pid, and our end of a socket whose other end is given to `work`."""
+    """The child's pid, and our end of a socket whose other end is given to `work`.
+
+    Once our end has closed, the child exits quietly when it next tries to use its own.
+    """
     ours, theirs = socket.socketpair()
     with theirs:
         try:
-            return fork(lambda: work(theirs), [theirs.fileno(), *keep]), ours
+            return fork(lambda: _serve(work, theirs), [theirs.fileno(), *keep]), ours
         except OSError:
             ours.close()
             raise
+
+
+def _serve(work: Callable[[socket.socket], None], parent: socket.socket) -> None:
+    try:
+        work(parent)
+    except ConnectionError:
+        if not _has_hung_up(parent):
+            raise
+        os._exit(1)
+
+
+def _has_hung_up(peer: socket.socket) -> bool:
+    if peer.fileno() < 0:
+        return False
+    poll = select.poll()
+    poll.register(peer, select.POLLHUP)
+    return bool(poll.poll(0))
 
 
 def _be_child(work: Callable[[], None], keep: Collection[int], session: bool) -> None:

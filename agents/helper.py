@@ -130,11 +130,10 @@ def _serve(parent: socket.socket, work: Callable[[], Record], timeout_s: float) 
     nothing = os.open(os.devnull, os.O_RDWR)
     for stream in (0, 1, 2):  # A library may print, and a stuck helper would hold a pipe open.
         os.dup2(nothing, stream)
-    with contextlib.suppress(ConnectionError):
-        while True:
-            signal.setitimer(signal.ITIMER_REAL, timeout_s + _ORPHAN_S)
-            answer = work()
-            signal.setitimer(signal.ITIMER_REAL, 0)
-            parent.sendall(frame(answer))
-            if not parent.recv(1024):
-                return
+    while True:
+        signal.setitimer(signal.ITIMER_REAL, timeout_s + _ORPHAN_S)
+        answer = work()
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        parent.sendall(frame(answer))
+        if not parent.recv(1024):
+            return

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
+import os
 import signal
 import socket
 from typing import Callable, TypeVar
@@ -30,14 +30,12 @@ def run(
     Every process below this one is then killed, unless the work `may_outlast` the keeper.
     """
     results: list[R] = []
+    parent = os.getpid()
 
     def in_child(keeper: socket.socket) -> None:
         if not may_outlast:
-            processes.die_with_parent()
-            keeper.sendall(b"")  # Fails if the keeper was dead already.
-        result = work()
-        with contextlib.suppress(BrokenPipeError):
-            keeper.sendall(frame(result))
+            processes.die_with(parent)
+        keeper.sendall(frame(work()))
 
     _, ours = fork_on_socket(in_child)
     child = Channel(loop, ours, [kind], results.append)

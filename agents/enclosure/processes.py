@@ -63,8 +63,11 @@ def become_subreaper() -> None:
         raise OSError(ctypes.get_errno(), "the kernel has no subreapers")
 
 
-def die_with_parent() -> None:
+def die_with(parent: int) -> None:
+    """Be killed when the process that forked this one dies, or now if it has died already."""
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL), 0, 0, 0)
+    if os.getppid() != parent:
+        os.kill(os.getpid(), signal.SIGKILL)
 
 
 def borrows_memory(process: Process) -> bool:

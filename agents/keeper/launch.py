@@ -115,8 +115,8 @@ def run_script(order: Order, enclosure: Enclosure, keeper: socket.socket, workdi
         with step("cannot run it under CRIU", "change --checkpoint-with"):
             command = criu.wrap(command, order.folder.script)
     enter(enclosure)
+    keeper.sendall(frame(Began(launch.attempt, workdir, stdout, stderr)))
     with running(command[0], is_script=not launch.command):
-        keeper.sendall(frame(Began(launch.attempt, workdir, stdout, stderr)))
         reset_process(order.site)
         if launch.gated and not keeper.recv(1):  # All that it ever says is Proceed.
             return

@@ -153,7 +153,10 @@ class Flock:
         return self.outputs.connect(task.rank, stream, file)
 
     def _fork(self, task: Task, wiring: _Wiring) -> int:
+        shepherd = os.getpid()
+
         def become() -> None:
+            processes.die_with(shepherd)
             if self.terminal is not None and not wiring.streams:
                 self.terminal.take()
             for stream, end in enumerate(wiring.streams):
@@ -169,7 +172,6 @@ class Flock:
 
     def _execute(self, task: Task, wiring: _Wiring) -> None:
         try:
-            processes.die_with_parent()
             self._call.enclosure.enter()
             if task.cpus:
                 os.sched_setaffinity(0, task.cpus)

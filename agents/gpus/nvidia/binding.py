@@ -42,7 +42,7 @@ def load() -> Any:
 def _send_part(pipe: int) -> None:
     from quarterdeck.agents.gpus.nvidia.pruning import pruned
 
-    with contextlib.suppress(ImportError, SyntaxError), open(pipe, "wb") as file:
+    with contextlib.suppress(ImportError, SyntaxError, BrokenPipeError), open(pipe, "wb") as file:
         source = _source_of("pynvml")
         wanted = re.findall(r"\b(?:nvml|NVML)\w+", "".join(map(_source_of, _CALLERS)))
         wanted += re.findall(r"\bNVML_ERROR_\w+", source)  # It looks for those with `dir`.
