@@ -34,7 +34,7 @@ def fork_on_socket(
 ) -> tuple[int, socket.socket]:
     """The child's pid, and our end of a socket whose other end is given to `work`.
 
-    Once our end has closed, the child exits quietly when it next tries to use its own.
+    A ConnectionError that escapes `work` is not logged if our end has closed.
     """
     ours, theirs = socket.socketpair()
     with theirs:
@@ -55,7 +55,7 @@ def _serve(work: Callable[[socket.socket], None], parent: socket.socket) -> None
 
 
 def _has_hung_up(peer: socket.socket) -> bool:
-    if peer.fileno() < 0:
+    if peer.fileno() < 0:  # Closed on this side, so there is no telling.
         return False
     poll = select.poll()
     poll.register(peer, select.POLLHUP)

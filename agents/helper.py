@@ -99,7 +99,8 @@ class Helper(Generic[R]):
             self._channel.drop()
 
     def _start(self, work: Callable[[], R], timeout_s: float) -> None:
-        self._pid, ours = fork_on_socket(lambda parent: _serve(parent, work, timeout_s))
+        agent = os.getpid()
+        self._pid, ours = fork_on_socket(lambda parent: _serve(parent, agent, work, timeout_s))
         self._channel = Channel(self._loop, ours, [self._kind], self._hear, self._gone)
 
     def _hear(self, answer: R) -> None:
@@ -124,9 +125,9 @@ class Helper(Generic[R]):
             waiting[1]("crashed")
 
 
-def _serve(parent: socket.socket, work: Callable[[], Record], timeout_s: float) -> None:
+def _serve(parent: socket.socket, agent: int, work: Callable[[], Record], timeout_s: float) -> None:
     global _lifeline, _agent_pid
-    _lifeline, _agent_pid = (parent.fileno(),), os.getppid()
+    _lifeline, _agent_pid = (parent.fileno(),), agent
     nothing = os.open(os.devnull, os.O_RDWR)
     for stream in (0, 1, 2):  # A library may print, and a stuck helper would hold a pipe open.
         os.dup2(nothing, stream)

@@ -116,10 +116,11 @@ def run_script(order: Order, enclosure: Enclosure, keeper: socket.socket, workdi
             command = criu.wrap(command, order.folder.script)
     enter(enclosure)
     keeper.sendall(frame(Began(launch.attempt, workdir, stdout, stderr)))
-    with running(command[0], is_script=not launch.command):
+    with step("cannot set its limit on open files", "check the node's limits"):
         reset_process(order.site)
-        if launch.gated and not keeper.recv(1):  # All that it ever says is Proceed.
-            return
+    if launch.gated and not keeper.recv(1):  # All that it ever says is Proceed.
+        return
+    with running(command[0], is_script=not launch.command):
         # Naming the interpreter ourselves works where the state folder is mounted noexec.
         os.execvpe(command[0], list(command), environment)
 

@@ -133,9 +133,12 @@ def _leave_keyring() -> None:
 def _changing_user() -> Iterator[None]:
     """The kernel then resets two of a process's settings."""
     prctl, death_signal = ctypes.CDLL(None).prctl, ctypes.c_int()
+    parent = os.getppid()
     prctl(_PR_GET_PDEATHSIG, ctypes.byref(death_signal), 0, 0, 0)
     yield
     prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(death_signal.value), 0, 0, 0)
+    if death_signal.value and os.getppid() != parent:  # It died while there was none.
+        os.kill(os.getpid(), death_signal.value)
     # Until its exec, a fork of the agent has other users' launches in its memory.
     prctl(_PR_SET_DUMPABLE, ctypes.c_ulong(0), 0, 0, 0)
 
