@@ -129,10 +129,11 @@ def test_a_limit_is_lifted_or_raised_from_the_launch_on(node, link, limit_s):
 
 
 @pytest.mark.parametrize(
-    ("message", "cause"), [(Stop(1), Cause.STOPPED), (suspend(2, limit_s=1), Cause.TIMED_OUT)]
+    ("message", "cause"), [(Stop(1), Cause.STOPPED), (suspend(2, limit_s=0), Cause.TIMED_OUT)]
 )
 def test_a_suspended_job_is_continued_to_handle_term(node, link, message, cause):
-    script = "trap 'sleep 0.2; exit 9' TERM; sleep 1; echo $$ > pid; sleep 300 & wait"
+    # The child says when, since one that was still being forked would miss the signal.
+    script = "trap 'sleep 0.2; exit 9' TERM; sh -c 'echo $PPID > pid; exec sleep 300' & wait"
     link.start(1, script, kill_wait_s=300)
     pid = node.written("pid")
     link.send(suspend())
