@@ -85,10 +85,10 @@ def _end(child: subprocess.Popen[bytes]) -> None:
 def _end_strays(scratch: str) -> None:
     """Engines and agents leave the benchmark's session, but their variables name its folder."""
     ours = re.compile(b"HOME=" + re.escape(os.fsencode(scratch)) + b"[/\0]")
-    for variables in Path("/proc").glob("[0-9]*/environ"):
+    for pid in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError):
-            if ours.search(variables.read_bytes()):
-                os.kill(int(variables.parent.name), signal.SIGKILL)
+            if ours.search(Path(f"/proc/{pid}/environ").read_bytes()):
+                os.kill(int(pid), signal.SIGKILL)
 
 
 def _machine() -> str:

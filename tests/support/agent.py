@@ -24,6 +24,15 @@ from quarterdeck.wire.frames import FrameReader, frame
 from support.waiting import wait_for
 
 
+def all_pids():
+    """Not by `Path.glob`, which may raise if a process exits as it looks inside."""
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+
+
+def children_of(parent):
+    return [pid for pid in all_pids() if stat_fields(pid)[1:2] == [str(parent)]]
+
+
 def stat_fields(pid):
     """Those of /proc/PID/stat from the state on, or none if the process has gone."""
     try:
@@ -39,10 +48,10 @@ def alive(pid):
 def processes_with(variable):
     """The live processes whose environment holds this NAME=VALUE."""
     found = []
-    for path in Path("/proc").glob("[0-9]*"):
+    for pid in all_pids():
         with contextlib.suppress(OSError):
-            if os.fsencode(variable) in (path / "environ").read_bytes().split(b"\0"):
-                found.append(int(path.name))
+            if os.fsencode(variable) in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"):
+                found.append(pid)
     return found
 
 

@@ -10,6 +10,7 @@ import subprocess
 from pathlib import Path
 
 from support import needs
+from support.agent import children_of
 from support.waiting import wait_for
 
 USER = pwd.getpwuid(os.getuid()).pw_name
@@ -112,12 +113,7 @@ class Sshd:
 
     def connections(self):
         """The process ids of the connections that it serves."""
-        children = []
-        for status in Path("/proc").glob("[0-9]*/status"):
-            with contextlib.suppress(OSError):
-                if f"\nPPid:\t{self._process.pid}\n" in status.read_text(errors="replace"):
-                    children.append(int(status.parent.name))
-        return children
+        return children_of(self._process.pid)
 
     def stop(self):
         if self._process and self._process.poll() is None:

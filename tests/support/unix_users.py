@@ -13,6 +13,7 @@ from pathlib import Path
 
 import quarterdeck
 from support import needs, private_host
+from support.agent import all_pids
 from support.waiting import wait_for
 
 USERS = ("alice", "bob", "carol")
@@ -113,10 +114,10 @@ class Host:
     def pids(self):
         """Whatever runs inside was started by us."""
         found = []
-        for link in Path("/proc").glob("[0-9]*/ns/mnt"):
+        for pid in all_pids():
             with contextlib.suppress(OSError):
-                if os.readlink(link) == self._namespace:
-                    found.append(int(link.parts[2]))
+                if os.readlink(f"/proc/{pid}/ns/mnt") == self._namespace:
+                    found.append(pid)
         return [pid for pid in found if pid != self._holder.pid]
 
     def close(self):

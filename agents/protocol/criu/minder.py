@@ -76,7 +76,8 @@ def _restore(criu: str, folder: Path) -> int:
 
 def _being_written(pid: int) -> Iterator[tuple[str, int]]:
     """The files that it has open to write, less logs that it only appends to, and their lengths."""
-    with contextlib.suppress(FileNotFoundError, PermissionError):  # A zombie has none.
+    # A zombie has none.
+    with contextlib.suppress(FileNotFoundError, PermissionError, ProcessLookupError):
         for name in os.listdir(f"/proc/{pid}/fd"):
             found = os.stat(f"/proc/{pid}/fd/{name}")
             words = Path(f"/proc/{pid}/fdinfo/{name}").read_text().split()

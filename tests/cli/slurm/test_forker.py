@@ -11,7 +11,7 @@ import pytest
 
 import quarterdeck
 from support import needs
-from support.agent import stat_fields
+from support.agent import children_of, stat_fields
 from support.emulator import Emulator
 from support.slurm_commands import SlurmCommands
 from support.waiting import wait_for
@@ -44,8 +44,7 @@ def forkers(parent):
         except OSError:
             return False
 
-    pids = map(int, filter(str.isdigit, os.listdir("/proc")))
-    return [pid for pid in pids if stat_fields(pid)[1:2] == [str(parent)] and is_one(pid)]
+    return list(filter(is_one, children_of(parent)))
 
 
 def the_forker(deck):
